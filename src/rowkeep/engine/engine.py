@@ -1,0 +1,204 @@
+"""The one door to the data: every interface's calls pass `execute`, which authorises and dispatches."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, Self
+
+from rowkeep import storage
+from rowkeep.engine import catalogue, feed, reads, runs, selecting, tokens, undo, workspaces
+from rowkeep.engine.core import Core
+from rowkeep.engine.jobs import job_for
+from rowkeep.engine.keyed import KEYED
+from rowkeep.engine.threads import Threads
+from rowkeep.engine.upkeep import Upkeep
+from rowkeep.engine.watcher import Watcher
+from rowkeep.model.callers import Caller
+from rowkeep.model.errors import RowkeepError
+from rowkeep.model.names import STORE_ID_PREFIX, check_store
+from rowkeep.model.operations import Operation, admin, bulk, keyed
+from rowkeep.model.operations import runs as run_operations
+from rowkeep.model.results import Lease
+from rowkeep.model.times import Clock
+
+type Handler = Callable[[Core, Caller, Any], Any]
+
+# A lease lapses without any write to wake those who wait for it, so they look again this often.
+_LEASE_POLL_SECONDS = 0.25
+
+
+def _commit(core: Core, caller: Caller, op: Any) -> Any:
+    return core.committer.commit(job_for(caller, op))
+
+
+_GROUPED = (KEYED - {keyed.Get}) | {bulk.Transaction}
+_WAITING = frozenset({keyed.Acquire, bulk.Claim, bulk.Changes})
+_HANDLERS: dict[type, Handler] = {
+    **dict.fromkeys(_GROUPED, _commit),
+    keyed.Get: reads.get,
+    bulk.GetMany: reads.get_many,
+    bulk.List: reads.list_rows,
+    bulk.DeleteWhere: selecting.delete_where,
+    bulk.Claim: selecting.claim,
+    bulk.History: feed.read_history,
+    bulk.Changes: feed.read_changes,
+    admin.CreateStore: catalogue.create_store,
+    admin.UpdateStore: catalogue.update_store,
+    admin.DescribeStore: catalogue.describe_store,
+    admin.ListStores: catalogue.list_stores,
+    admin.DeleteStore: catalogue.delete_store,
+    admin.DescribeAccess: tokens.describe_access,
+    admin.DescribeWorkspace: workspaces.describe_workspace,
+    admin.UpdateWorkspace: workspaces.update_workspace,
+    admin.CreateWorkspace: workspaces.create_workspace,
+    admin.ListWorkspaces: workspaces.list_workspaces,
+    admin.CreateToken: tokens.create_token,
+    admin.ListTokens: tokens.list_tokens,
+    run_operations.ListRuns: runs.list_runs,
+    run_operations.DescribeRun: runs.describe_run,
+    run_operations.ListRunChanges: runs.list_run_changes,
+    run_operations.UndoRun: undo.undo_run,
+}
+
+
+class Engine:
+    def __init__(self, target: str, *, secret_key: str | None = None, clock: Clock | None = None) -> None:
+        self.core = Core(storage.connect(target, clock), secret_key, self._after_commit)
+        self.upkeep = Upkeep(self.core)
+        self.watcher = Watcher(self.core, self.upkeep)
+        self.authenticator = tokens.Authenticator(self.core.database)
+        self.threads = Threads("rowkeep")
+        # Layers above add theirs: the flow runner, for one.
+        self.handlers: dict[type, Handler] = _HANDLERS | {admin.RevokeToken: self._revoke_token}
+        self._reads_inline = self.core.database.path is not None
+
+    def _after_commit(self) -> None:
+        # Without a server, writers take turns at the chores, so that space is reclaimed all the same.
+        if not self.watcher.serving:
+            self.upkeep.step_if_due()
+
+    def _revoke_token(self, core: Core, caller: Caller, op: admin.RevokeToken) -> Any:
+        result = tokens.revoke_token(core, caller, op)
+        self.authenticator.forget()
+        return result
+
+    def authenticate(self, token: str) -> Caller:
+        return self.authenticator.remembered(token) or self.authenticator.check(token)
+
+    async def authenticate_async(self, token: str) -> Caller:
+        if self._reads_inline:
+            return self.authenticate(token)
+        return self.authenticator.remembered(token) or await self.threads.run(self.authenticator.check, token)
+
+    def _authorise(self, caller: Caller, op: Any, *, may_block: bool = True) -> bool:
+        """Also turns store ids into slugs, which takes a read: without `may_block`, it returns False."""
+        if type(op) is bulk.Transaction:
+            return self._authorise_members(caller, op, may_block)
+        if op.scope not in caller.scopes and op.scope is not None:
+            caller.require_scope(op.scope, op.op)
+        store = getattr(op, "store", None)
+        if store is not None:
+            if check_store(store).startswith(STORE_ID_PREFIX):
+                if not may_block:
+                    return False
+                op.store = catalogue.slug_of(self.core, caller.workspace, store)
+            if caller.stores is not None:
+                caller.require_store(op.store)
+        return True
+
+    def _authorise_members(self, caller: Caller, transaction: bulk.Transaction, may_block: bool) -> bool:
+        if transaction.idempotency_key is not None:
+            caller.require_scope("write", "an idempotency key")
+        for position, member in enumerate(transaction.operations):
+            try:
+                if not self._authorise(caller, member, may_block=may_block):
+                    return False
+            except RowkeepError as error:
+                raise error.in_operation(position) from None
+        return True
+
+    def execute[R](self, caller: Caller, op: Operation[R]) -> R:
+        """Runs an operation that `parse` built. The operation is used up."""
+        self._authorise(caller, op)
+        kind = type(op)
+        result: R
+        if kind in _WAITING and op.wait:  # type: ignore[attr-defined]
+            result = self._wait(caller, op)
+        else:
+            result = self.handlers[kind](self.core, caller, op)
+        return result
+
+    async def execute_async[R](self, caller: Caller, op: Operation[R]) -> R:
+        """The same, without ever holding up the event loop."""
+        if not self._authorise(caller, op, may_block=False):
+            await self.threads.run(self._authorise, caller, op)
+        kind = type(op)
+        result: Any = None
+        if type(op) is keyed.Get and self._reads_inline:
+            result = reads.peek(self.core, caller, op)
+        elif kind in _WAITING and op.wait:  # type: ignore[attr-defined]
+            result = await self._wait_async(caller, op)
+        elif kind in _GROUPED:
+            result = await self.core.committer.commit_async(job_for(caller, op))
+        if result is None:
+            result = await self.threads.run(self.handlers[kind], self.core, caller, op)
+        return result  # type: ignore[no-any-return]
+
+    def _try(self, caller: Caller, op: Any, give_up: float) -> tuple[Any, float]:
+        """One try at an operation that waits. Returns its result, and how long to wait for a better."""
+        left = give_up - time.monotonic()
+        if type(op) is bulk.Changes:
+            result: Any = feed.read_changes(self.core, caller, op)
+            return result, 0 if result else left
+        if type(op) is bulk.Claim:
+            result = selecting.claim(self.core, caller, op, last_try=left <= 0)
+        else:
+            job = job_for(caller, op)
+            job.keep_failure = left <= 0
+            result = self.core.committer.commit(job)
+        if result or result.replayed or left <= 0:
+            return result, 0
+        lapse = result.retry_after if isinstance(result, Lease) else None
+        return result, min(left, _LEASE_POLL_SECONDS, lapse or left)
+
+    def _wait(self, caller: Caller, op: Any) -> Any:
+        give_up, changed = time.monotonic() + op.wait, threading.Event()
+        with self.watcher.watching((caller.workspace, op.store), changed.set):
+            while True:
+                changed.clear()
+                result, pause = self._try(caller, op, give_up)
+                if pause <= 0:
+                    return result
+                changed.wait(pause)
+
+    async def _wait_async(self, caller: Caller, op: Any) -> Any:
+        import asyncio
+
+        give_up, changed, loop = time.monotonic() + op.wait, asyncio.Event(), asyncio.get_running_loop()
+
+        def alarm() -> None:
+            if not changed.is_set():
+                with suppress(RuntimeError):  # the loop has closed
+                    loop.call_soon_threadsafe(changed.set)
+
+        with self.watcher.watching((caller.workspace, op.store), alarm):
+            while True:
+                changed.clear()
+                result, pause = await self.threads.run(self._try, caller, op, give_up)
+                if pause <= 0:
+                    return result
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(changed.wait(), pause)
+
+    def close(self) -> None:
+        self.watcher.close()
+        self.threads.close()
+        self.core.committer.close()
+        self.core.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

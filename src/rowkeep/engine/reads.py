@@ -1,0 +1,96 @@
+"""Reading rows: by key, and by selection."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import islice
+
+from rowkeep.engine import rules
+from rowkeep.engine.core import Core
+from rowkeep.engine.documents import read_row
+from rowkeep.engine.expiry import sweep_keys
+from rowkeep.engine.jobs import job_for
+from rowkeep.engine.search import Search
+from rowkeep.model import limits
+from rowkeep.model.callers import Caller
+from rowkeep.model.operations.bulk import GetMany, List, Selection
+from rowkeep.model.operations.keyed import Get
+from rowkeep.model.ordering import read_cursor, write_cursor
+from rowkeep.model.results import Found, FoundMany, Page
+from rowkeep.model.times import to_micros
+from rowkeep.storage import rows, stores
+from rowkeep.storage.database import Connection
+
+_SWEEP_KEYS = 256
+
+type Snapshot = tuple[Connection, stores.StoreRecord | None, datetime]
+
+
+def peek(core: Core, caller: Caller, op: Get) -> Found | None:
+    """Answers without writing, or gives None if a field of the row has lapsed and is not swept yet."""
+    database = core.database
+    found = database.query(rows.SELECT_DOC, (caller.workspace, op.store, op.key))
+    if not found:
+        return Found(False, None)
+    doc, store = found[0]
+    row = read_row(doc)
+    if (row.expires_at or row.field_expires_at) and (left := rules.as_of(row, database.now())) is not row:
+        return None if left else Found(False, None)
+    return Found(True, core.show(database, caller, store, doc, row) if row.masked else row)
+
+
+def get(core: Core, caller: Caller, op: Get) -> Found:
+    # A field's expiry gives the row a new version, which only a commit can hand out.
+    found = peek(core, caller, op)
+    if found is None:
+        found = core.committer.commit(job_for(caller, op))
+    return found
+
+
+@contextmanager
+def snapshot(core: Core, workspace: str, slug: str) -> Iterator[Snapshot]:
+    """A store at one moment, with no field that has lapsed by then left unswept."""
+    now = None
+    while True:
+        with core.database.reading() as connection:
+            store = stores.find(connection, workspace, slug)
+            now = now or connection.now()
+            lapsed = store and rows.keys_with_lapsed_fields(connection, store.id, to_micros(now), _SWEEP_KEYS)
+            if not lapsed:
+                yield connection, store, now
+                return
+        if not sweep_keys(core, (workspace, slug), lapsed):
+            now = None  # the clock may have been set back
+
+
+def get_many(core: Core, caller: Caller, op: GetMany) -> FoundMany:
+    keys = list(map(str, op.keys))
+    with snapshot(core, caller.workspace, op.store) as (connection, store, now):
+        records = rows.load(connection, store.id, set(keys)) if store else []
+        micros = to_micros(now)
+        live = {key: (owner, doc) for owner, key, _, ends, _, doc in records if ends is None or ends > micros}
+        return FoundMany(
+            [
+                Found(True, core.show(connection, caller, *live[key])) if key in live else Found(False, None)
+                for key in keys
+            ]
+        )
+
+
+def list_rows(core: Core, caller: Caller, op: List) -> Page:
+    sort = op.sort or "$key"
+    after = read_cursor(sort, op.cursor) if op.cursor else None
+    with snapshot(core, caller.workspace, op.store) as (connection, store, now):
+        if store is None:
+            return Page([], None, 0 if op.count else None)
+        search = Search(connection, store, core.configs.of(connection, store), Selection.of(op), now)
+        page, size = Page([]), 0
+        for row, doc in islice(search.first(op.offset + op.limit + 1, after), op.offset, None):
+            if len(page.rows) == op.limit or size >= limits.PAGE_BYTES:
+                page.cursor = write_cursor(sort, search.position(page.rows[-1]))
+                break
+            page.rows.append(core.show(connection, caller, store.id, doc, row) if row.masked else row)
+            size += len(doc)
+        if op.count:
+            page.total = search.count()
+        return page

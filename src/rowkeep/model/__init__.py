@@ -1,0 +1,1 @@
+"""Rows, operations, results and their rules of form. Nothing here does I/O."""
