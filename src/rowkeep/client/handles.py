@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Generator, Iterator
 from typing import Any, Self, TypedDict, Unpack
 
+from rowkeep.client.flows import FlowMethod
 from rowkeep.client.locks import AsyncLock, Lock
 from rowkeep.client.methods import (
     AsyncHandle,
@@ -109,7 +110,7 @@ class _DatabaseOperations(Handle):
     list_webhooks = database_listing(admin.ListWebhooks, lambda answer: answer.webhooks)
     resume_webhook = database_method(admin.ResumeWebhook)
     delete_webhook = database_method(admin.DeleteWebhook)
-    run_flow = database_method(runs.RunFlow)
+    run_flow = FlowMethod()
     run_step = database_method(runs.RunStep)
     list_runs = database_method(runs.ListRuns)
     describe_run = database_method(runs.DescribeRun)

@@ -1,15 +1,30 @@
 """Reaches a database directly, through an engine in this process."""
 
+from rowkeep.engine.core import Core
 from rowkeep.engine.engine import Engine
 from rowkeep.model.callers import DEFAULT_WORKSPACE, Caller
 from rowkeep.model.errors import Forbidden
 from rowkeep.model.operations import Operation
+from rowkeep.model.operations.runs import RunFlow, RunStep
+from rowkeep.model.runs import RunResult
 from rowkeep.model.times import Clock
 
 
 def open_engine(target: str, *, secret_key: str | None = None, clock: Clock | None = None) -> Engine:
     """An engine that can run every operation in the table."""
-    return Engine(target, secret_key=secret_key, clock=clock)
+    engine = Engine(target, secret_key=secret_key, clock=clock)
+
+    def run(core: Core, caller: Caller, op: RunFlow | RunStep) -> RunResult:
+        from rowkeep import flows  # its parsers are slow to import
+
+        return (
+            flows.run_flow(engine, caller, op)
+            if isinstance(op, RunFlow)
+            else flows.run_step(engine, caller, op)
+        )
+
+    engine.handlers |= {RunFlow: run, RunStep: run}
+    return engine
 
 
 def check_workspace(caller: Caller, asked_for: str) -> None:

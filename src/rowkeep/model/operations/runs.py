@@ -16,8 +16,11 @@ class RunFlow(Operation[RunResult]):
 
     flow: str | dict[str, Any]
     input: dict[str, Any] | None = None
+    file: str | None = None  # its name, for error positions and as the default identifier
 
     def __post_init__(self) -> None:
+        if self.file is not None:
+            check_name(self.file, "file")
         self.input = json_copy(self.input, "input")
 
 
