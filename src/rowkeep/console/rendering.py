@@ -1,0 +1,46 @@
+"""The templates, and what each of them can use."""
+
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from rowkeep.console import formats
+from rowkeep.console.visit import Visit, link
+from rowkeep.model.values import MISSING
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("rowkeep.console"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.globals |= {"link": link, "MISSING": MISSING}
+_TEMPLATES.filters |= {
+    function.__name__: function
+    for function in (
+        formats.cell,
+        formats.clip,
+        formats.compact,
+        formats.diff,
+        formats.exact_time,
+        formats.kind_of,
+        formats.outside_url,
+        formats.plural,
+        formats.pretty,
+        formats.span,
+    )
+}
+_TEMPLATES.filters["grouped"] = "{:,}".format
+
+
+def render(template: str, visit: Visit, /, **context: Any) -> str:
+    scopes = visit.caller.scopes if visit.signed_in else frozenset()
+    return _TEMPLATES.get_template(template).render(
+        context,
+        visit=visit,
+        scopes=scopes,
+        stores=visit.db.list_stores() if "read" in scopes else [],
+        now=visit.engine.core.database.now() if visit.signed_in else None,
+    )
