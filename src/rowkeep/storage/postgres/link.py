@@ -1,0 +1,166 @@
+"""One connection, which sends any number of statements in a single round trip and never waits for ever."""
+
+import selectors
+from collections.abc import Sequence
+from typing import Any
+
+import psycopg
+from psycopg import pq
+from psycopg.adapt import Transformer
+
+from rowkeep.model import limits
+from rowkeep.storage.database import Record
+from rowkeep.storage.postgres.statements import Statement, bound, numbered
+
+IDLE_WRITER_SECONDS = 8  # less than others wait for a lock, so they outlast a frozen server
+STATEMENT_SECONDS = 30
+SILENCE_SECONDS = STATEMENT_SECONDS + 2
+
+_PREPARED_STATEMENTS = 500
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)  # Windows has no poll
+
+_SETTINGS = {
+    "search_path": "rowkeep",
+    "default_transaction_isolation": "read committed",
+    "lock_timeout": f"{limits.LOCK_WAIT_SECONDS}s",
+    "statement_timeout": f"{STATEMENT_SECONDS}s",
+    "idle_in_transaction_session_timeout": f"{IDLE_WRITER_SECONDS}s",
+    # The shared SQL is written for one plan each: along an index, joined in the order given. Statistics
+    # can only mislead, since a store grows from nothing to a million rows between two ANALYZE runs.
+    "plan_cache_mode": "force_generic_plan",
+    "join_collapse_limit": "1",
+    "max_parallel_workers_per_gather": "0",
+    "jit": "off",
+    **{f"enable_{way}": "off" for way in ("seqscan", "bitmapscan", "hashjoin", "mergejoin", "sort")},
+}
+_CONFIGURE = (
+    "SELECT "
+    + "".join(f"set_config('{name}', '{value}', {{0}}), " for name, value in _SETTINGS.items())
+    # Every other value flushes the commit, and some wait for more.
+    + "CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', {0}) END"
+)
+_CONFIGURE_TRANSACTION: Statement = (_CONFIGURE.format("true"), ())
+
+# Changes when the server restarts, recovers from a crash (which resets statistics), or is another one.
+SERVER_LIFE = "concat(extract(epoch FROM pg_postmaster_start_time()), extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time()))"
+
+
+class Broken(Exception):
+    """The connection is gone. Whatever was sent last may or may not have run."""
+
+
+class Silent(Broken):
+    """The server stopped answering."""
+
+
+class Refused(Exception):
+    """The server refused a statement, and skipped those after it."""
+
+    def __init__(self, result: pq.abc.PGresult) -> None:
+        # The message alone: the detail quotes rows.
+        message = result.error_field(pq.DiagnosticField.MESSAGE_PRIMARY) or b""
+        super().__init__(message.decode(errors="replace"))
+        self.code = (result.error_field(pq.DiagnosticField.SQLSTATE) or b"").decode()
+
+
+class _Connection(psycopg.Connection[Any]):
+    def __del__(self, *_: object) -> None:
+        """Warns of nothing: libpq closes what this process opened, and must leave a parent's alone."""
+
+
+class Link:
+    def __init__(self, options: dict[str, Any]) -> None:
+        self._connection = _Connection.connect(**options)
+        self._raw = raw = self._connection.pgconn
+        self._loader = Transformer()
+        self._prepared: dict[str, bytes] = {}
+        self._names = 0
+        self.warnings: list[pq.abc.PGresult | None] = []
+        raw.notice_handler = self.warnings.append
+        raw.enter_pipeline_mode()
+        self.socket = raw.socket
+        self._selector = _Selector()
+        self._selector.register(self.socket, selectors.EVENT_READ)
+        # A pooler makes up the process id, and may give each transaction another session. There,
+        # nothing is prepared, and settings last for one transaction.
+        self._own_session = False
+        ((process, self.server_life),) = self._run([(f"SELECT pg_backend_pid(), {SERVER_LIFE}", ())])[0]
+        if process == raw.backend_pid:
+            self._run([(_CONFIGURE.format("false"), ())])
+            self._own_session = True
+
+    @property
+    def idle(self) -> bool:
+        return self._raw.transaction_status == pq.TransactionStatus.IDLE
+
+    def exchange(self, statements: Sequence[Statement]) -> list[list[Record]]:
+        """Runs the statements, and returns the rows of each that is a query."""
+        if self._own_session or not self.idle:
+            return self._run(statements)
+        begin = int(statements[0][0].startswith("BEGIN"))
+        return self._run([*statements[:begin], _CONFIGURE_TRANSACTION, *statements[begin:]])[1:]
+
+    def _run(self, statements: Sequence[Statement]) -> list[list[Record]]:
+        known = len(self._prepared)
+        try:
+            for sql, parameters in statements:
+                self._send(sql, *bound(parameters))
+            self._raw.pipeline_sync()
+            results = self._receive()
+        except BaseException as error:
+            self.close()  # halfway through an exchange, it is of no use to anybody
+            if isinstance(error, psycopg.OperationalError):
+                raise Broken(str(error).partition("\n")[0]) from None
+            raise
+        found = []
+        for result in results:
+            if result.status == pq.ExecStatus.TUPLES_OK:
+                self._loader.set_pgresult(result)
+                found.append(self._loader.load_rows(0, result.ntuples, tuple))
+                self._loader.set_pgresult(None)
+            elif result.status == pq.ExecStatus.FATAL_ERROR:
+                while len(self._prepared) > known:  # these may have been skipped
+                    self._prepared.popitem()
+                raise Refused(result)
+        return found
+
+    def _send(self, sql: str, values: list[bytes | None], formats: list[int]) -> None:
+        name = self._prepared.get(sql)
+        if name is None:
+            # A prepared FETCH would keep the columns of the first cursor that had its name.
+            if not self._own_session or self._names >= _PREPARED_STATEMENTS or sql.startswith("FETCH"):
+                self._raw.send_query_params(numbered(sql), values, None, formats, pq.Format.BINARY)
+                return
+            self._names += 1
+            name = self._prepared[sql] = b"s%d" % self._names
+            self._raw.send_prepare(name, numbered(sql))
+        self._raw.send_query_prepared(name, values, formats, pq.Format.BINARY)
+
+    def _receive(self) -> list[pq.abc.PGresult]:
+        raw = self._raw
+        results: list[pq.abc.PGresult] = []
+        if raw.flush():
+            self._selector.modify(self.socket, selectors.EVENT_READ | selectors.EVENT_WRITE)
+            while raw.flush():
+                self._wait()
+            self._selector.modify(self.socket, selectors.EVENT_READ)
+        while True:
+            while raw.is_busy():
+                self._wait()
+            if (result := raw.get_result()) is None:
+                if raw.status == pq.ConnStatus.BAD:
+                    raise Broken("the connection was lost")
+            elif result.status == pq.ExecStatus.PIPELINE_SYNC:
+                return results
+            elif result.error_field(pq.DiagnosticField.SEVERITY_NONLOCALIZED) in (b"FATAL", b"PANIC"):
+                raise Broken(str(Refused(result)))
+            else:
+                results.append(result)
+
+    def _wait(self) -> None:
+        if not self._selector.select(SILENCE_SECONDS):
+            raise Silent(f"no answer for {SILENCE_SECONDS} seconds")
+        self._raw.consume_input()
+
+    def close(self) -> None:
+        self._connection.close()
