@@ -75,7 +75,8 @@ def _chart(bars: list[tuple[str, float]]) -> str:
 
     height = 60 + 24 * len(bars)
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 1040 {height}" font-family="sans-serif" font-size="12">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 1040 {height}"'
+        ' font-family="sans-serif" font-size="12">',
         f'<rect width="1040" height="{height}" fill="#fff"/>',
         '<text x="700" y="18" text-anchor="middle" font-weight="bold">Rowkeep’s rate over the peer’s</text>',
     ]
@@ -84,9 +85,8 @@ def _chart(bars: list[tuple[str, float]]) -> str:
         parts.append(f'<text x="{x(tick)}" y="38" text-anchor="middle" fill="#555">{tick}×</text>')
     for place, (label, ratio) in enumerate(bars):
         y, (left, right) = 50 + 24 * place, sorted((x(1), x(ratio)))
+        colour = "#2a7f62" if ratio >= 1 else "#c0563b"
         parts.append(f'<text x="540" y="{y + 12}" text-anchor="end">{escape(label.replace("`", ""))}</text>')
-        parts.append(
-            f'<rect x="{left}" y="{y}" width="{right - left}" height="16" fill="{"#2a7f62" if ratio >= 1 else "#c0563b"}"/>'
-        )
+        parts.append(f'<rect x="{left}" y="{y}" width="{right - left}" height="16" fill="{colour}"/>')
         parts.append(f'<text x="{right + 5}" y="{y + 12}">{ratio:.2f}×</text>')
     return "\n".join([*parts, "</svg>\n"])

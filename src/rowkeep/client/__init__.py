@@ -7,7 +7,7 @@ from rowkeep.client.handles import AsyncDatabase, Database
 from rowkeep.client.transport import Transport
 from rowkeep.model.callers import DEFAULT_WORKSPACE
 from rowkeep.model.errors import Invalid
-from rowkeep.model.names import check_slug
+from rowkeep.model.names import check_slug, check_text
 from rowkeep.model.times import Clock
 
 type Target = str | os.PathLike[str] | None
@@ -35,6 +35,9 @@ def _connect(
 ) -> Transport:
     target = resolve_target(target)
     check_slug(workspace, "a workspace's name")
+    for name, text in (("the database's address", target), ("token", token), ("secret_key", secret_key)):
+        if text is not None:
+            check_text(text, name)
     if is_remote(target):
         from rowkeep.client.remote import RemoteTransport
 

@@ -148,7 +148,7 @@ def _check_rows(batch: Batch, store: Overlay) -> None:
             stored = batch.keyring.reveal(batch.connection, store.record.id, stored, doc)
         if row := rules.as_of(stored, batch.now):
             found = schema.violations(row.data)
-            for name in sorted(schema.required.intersection(row.field_expires_at)):
+            for name in schema.required_among(row.data, row.field_expires_at):
                 found.append(
                     {"path": format_path((name,)), "message": "a required field cannot have a deadline"}
                 )
@@ -185,6 +185,7 @@ def delete_store(core: Core, caller: Caller, op: DeleteStore) -> Applied:
     def delete(batch: Batch) -> None:
         record = existing_store(batch).record
         stores.move_to_trash(batch.connection, record.id)
+        record.revision += 1  # so that no cursor of the old feed fits a new one
         gone = replace(
             record, id=stores.new_id(), settings_id=None, row_count=0, webhooks=0, pulse=record.pulse + 1
         )

@@ -19,6 +19,8 @@ from rowkeep.storage.forks import ForkAware
 if TYPE_CHECKING:
     import asyncio
 
+    from rowkeep.engine.upkeep import Upkeep
+
 _GROUP_JOBS = 512
 _TRIES = 5
 
@@ -38,12 +40,12 @@ class Committer(ForkAware):
     def __init__(
         self,
         commit_group: Callable[[Sequence[Job]], None],
-        after_commit: Callable[[], None],
         *,
         one_lock: bool,
     ) -> None:
         self._commit_group = commit_group
-        self._after_commit = after_commit
+        # Without a server, writers take turns at the chores, so that space is reclaimed all the same.
+        self.chores: Upkeep | None = None
         self._one_lock = one_lock
         self._threads = Threads("rowkeep-commit")
         self.after_fork_in_child()
@@ -106,11 +108,18 @@ class Committer(ForkAware):
         """Leads on behalf of tasks, whose event loop must not wait for a lock or a disk."""
         while True:
             self._lead(lane)
-            self._after_commit()
-            with self._mutex:
-                if not self._lanes[lane]:
-                    del self._lanes[lane]
-                    return
+            if self._chores_are_due() or not self._lanes[lane]:
+                break
+        self._hand_over(lane)
+        self._after_commit()
+
+    def _after_commit(self) -> None:
+        # Only once the lane is given up, since chores commit too.
+        if self.chores:
+            self.chores.step_if_due()
+
+    def _chores_are_due(self) -> bool:
+        return self.chores is not None and self.chores.is_due()
 
     def _hand_over(self, lane: Hashable) -> None:
         with self._mutex:

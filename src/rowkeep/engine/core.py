@@ -19,11 +19,11 @@ _TRIES = 3
 
 
 class Core:
-    def __init__(self, database: Database, secret_key: str | None, after_commit: Callable[[], None]) -> None:
+    def __init__(self, database: Database, secret_key: str | None) -> None:
         self.database = database
         self.configs = Configs()
         self.keyring = Keyring(SecretKey(secret_key, database.path))
-        self.committer = Committer(self._commit_group, after_commit, one_lock=database.path is not None)
+        self.committer = Committer(self._commit_group, one_lock=database.path is not None)
         # Each is told, on the committing thread, which stores a commit of this process changed.
         self.listeners: list[Callable[[list[StoreName]], None]] = []
 

@@ -64,19 +64,14 @@ _HANDLERS: dict[type, Handler] = {
 
 class Engine:
     def __init__(self, target: str, *, secret_key: str | None = None, clock: Clock | None = None) -> None:
-        self.core = Core(storage.connect(target, clock), secret_key, self._after_commit)
-        self.upkeep = Upkeep(self.core)
+        self.core = Core(storage.connect(target, clock), secret_key)
+        self.upkeep = self.core.committer.chores = Upkeep(self.core)
         self.watcher = Watcher(self.core, self.upkeep)
         self.authenticator = tokens.Authenticator(self.core.database)
         self.threads = Threads("rowkeep")
         # Layers above add theirs: the flow runner, for one.
         self.handlers: dict[type, Handler] = _HANDLERS | {admin.RevokeToken: self._revoke_token}
         self._reads_inline = self.core.database.path is not None
-
-    def _after_commit(self) -> None:
-        # Without a server, writers take turns at the chores, so that space is reclaimed all the same.
-        if not self.watcher.serving:
-            self.upkeep.step_if_due()
 
     def _revoke_token(self, core: Core, caller: Caller, op: admin.RevokeToken) -> Any:
         result = tokens.revoke_token(core, caller, op)

@@ -83,8 +83,9 @@ def newest_revision(source: Source, store: stores.StoreRecord, key: str) -> int 
 
 
 def read_history(core: Core, caller: Caller, op: History) -> HistoryPage:
-    _sweep_store(core, caller.workspace, op.store)
     key = str(op.key)
+    if rows.is_overdue(core.database, caller.workspace, op.store, key, to_micros(core.database.now())):
+        sweep_keys(core, (caller.workspace, op.store), [key])
     with core.database.reading() as connection:
         store = stores.find(connection, caller.workspace, op.store)
         if store is None:

@@ -98,6 +98,8 @@ def _write(batch: Batch, store: Overlay, caller: Caller, op: RowWrite[Any]) -> W
     if current is None:
         store.make_room()
     changed = current is None or not same(current.data, row.data)
+    if config.sensitive and "secrets" not in caller.scopes:
+        changed |= _sets_secret(store, op)  # or an unchanged version would confirm a guess
     row.version = (
         current.version if current and not changed and _same_marks(current, row) else store.next_revision
     )
@@ -134,7 +136,7 @@ def _check_schema(store: Overlay, row: Row) -> None:
     schema = store.config.schema
     assert schema
     schema.check(row.data)
-    if row.field_expires_at and (needed := schema.required.intersection(row.field_expires_at)):
+    if row.field_expires_at and (needed := schema.required_among(row.data, row.field_expires_at)):
         raise Invalid(f"the schema requires {min(needed)!r}, so that field cannot have a deadline of its own")
 
 
@@ -145,6 +147,14 @@ def _guard_secrets(store: Overlay, caller: Caller, op: RowWrite[Any]) -> None:
         assert isinstance(op, FieldOperation)
         if store.config.touches_secret(parse_path(op.field)):
             raise Forbidden(f"{op.op} on a sensitive field needs the 'secrets' scope", scope="secrets")
+
+
+def _sets_secret(store: Overlay, op: RowWrite[Any]) -> bool:
+    paths = [op.field] if isinstance(op, FieldOperation) else getattr(op, "unset", None) or ()
+    data = getattr(op, "data", None)
+    return any(store.config.touches_secret(parse_path(path)) for path in paths) or any(
+        value_at(data, path) not in (MASK, MISSING) for path in store.config.sensitive
+    )
 
 
 def _keep_masked_secrets(store: Overlay, current: Row | None, row: Row) -> None:

@@ -212,5 +212,5 @@ def as_of(row: Row, now: datetime) -> Row | None:
         data={name: value for name, value in row.data.items() if name not in lapsed},
         field_expires_at={name: at for name, at in row.field_expires_at.items() if name not in lapsed},
         masked=[path for path in row.masked if parse_path(path)[0] not in lapsed],
-        updated_at=now,
+        updated_at=max(row.updated_at, *(row.field_expires_at[name] for name in lapsed)),
     )

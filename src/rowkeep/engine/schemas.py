@@ -1,6 +1,6 @@
 """A store's JSON Schema: validation, and the paths that it marks as sensitive."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -8,10 +8,10 @@ import jsonschema_rs
 
 from rowkeep.model import limits
 from rowkeep.model.errors import Invalid, SchemaViolation
-from rowkeep.model.paths import Path, format_path
+from rowkeep.model.paths import Path, format_path, parse_path
 
 _NAMED_SCHEMAS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
-_NOT_SCHEMAS = ("const", "enum", "default", "examples")
+_NOT_SCHEMAS = ("const", "enum", "default", "examples", "dependentRequired")
 
 
 class Schema:
@@ -25,8 +25,10 @@ class Schema:
             raise Invalid(
                 f"schema is not valid JSON Schema 2020-12{place and f' at {place}'}: {problem}"
             ) from None
-        self.sensitive = tuple(_marked_paths(document, ()))
-        self.required = frozenset(document.get("required", ()))
+        parts = list(_subschemas(document, ()))
+        self.sensitive = tuple(_checked_mark(path) for path, part in parts if _is_marked(part))
+        if self.sensitive:
+            _refuse_references_to_marks(part for _, part in parts)
 
     def violations(self, data: Any) -> list[dict[str, str]]:
         if self._validator.is_valid(data):
@@ -44,6 +46,19 @@ class Schema:
             path += (error.kind.property,)
         return {"path": format_path(path), "message": error.message}
 
+    def required_among(self, data: Any, names: Collection[str]) -> list[str]:
+        """Those of the top-level fields in `names` that the row could not do without."""
+        if not names:
+            return []
+        errors = self._validator.iter_errors(
+            {name: value for name, value in data.items() if name not in names}
+        )
+        kinds = (error.kind for error in errors if not error.instance_path)
+        missing = {
+            kind.property for kind in kinds if isinstance(kind, jsonschema_rs.ValidationErrorKind.Required)
+        }
+        return sorted(missing.intersection(names))
+
     def check(self, data: Any) -> None:
         if violations := self.violations(data):
             raise SchemaViolation(
@@ -56,28 +71,43 @@ def summarise(violations: list[dict[str, str]]) -> str:
     return shown + (f"; and {len(violations) - 20} more" if len(violations) > 20 else "")
 
 
-def _marked_paths(schema: Any, path: Path | None) -> Iterator[Path]:
-    """`path` is None once the walk has left plain `properties`."""
+def _subschemas(schema: Any, path: Path | None) -> Iterator[tuple[Path | None, dict[str, Any]]]:
+    """Each with its path in the data, which is None once the walk has left plain `properties`."""
     if isinstance(schema, list):
         for member in schema:
-            yield from _marked_paths(member, None)
+            yield from _subschemas(member, None)
     if not isinstance(schema, dict):
         return
-    mark = schema.get("sensitive", False)
-    if not isinstance(mark, bool):
-        raise Invalid('"sensitive" must be true or false')
-    if mark:
-        if not path or "" in path:
-            raise Invalid(
-                '"sensitive" can mark only a property reached through plain "properties"; mark arrays whole'
-            )
-        yield path
+    yield path, schema
+    if _is_marked(schema):
         return
     for keyword, value in schema.items():
         if keyword in _NAMED_SCHEMAS and isinstance(value, dict):
+            plain = keyword == "properties" and path is not None
             for name, member in value.items():
-                yield from _marked_paths(
-                    member, (*path, name) if keyword == "properties" and path is not None else None
-                )
-        elif keyword not in (*_NOT_SCHEMAS, "dependentRequired"):
-            yield from _marked_paths(value, None)
+                yield from _subschemas(member, (*(path or ()), name) if plain else None)
+        elif keyword not in _NOT_SCHEMAS:
+            yield from _subschemas(value, None)
+
+
+def _is_marked(schema: dict[str, Any]) -> bool:
+    mark = schema.get("sensitive", False)
+    if not isinstance(mark, bool):
+        raise Invalid('"sensitive" must be true or false')
+    return mark
+
+
+def _checked_mark(path: Path | None) -> Path:
+    if not path:
+        raise Invalid(
+            '"sensitive" can mark only a property reached through plain "properties"; mark arrays whole'
+        )
+    return parse_path(format_path(path))
+
+
+def _refuse_references_to_marks(parts: Iterable[dict[str, Any]]) -> None:
+    """A value that took its schema from a marked one would look protected, and be stored in clear."""
+    for part in parts:
+        for reference in (part.get("$ref"), part.get("$dynamicRef")):
+            if isinstance(reference, str) and not reference.startswith(("#/$defs/", "#/definitions/")):
+                raise Invalid('in a schema with "sensitive" marks, a $ref must start with "#/$defs/"')

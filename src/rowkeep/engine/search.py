@@ -127,7 +127,8 @@ class Search:
         step = self._first_step
         while True:
             count = 0
-            for count, record in enumerate(read(keys, step), 1):  # noqa: B007
+            for record in read(keys, step):
+                count += 1
                 yield record
             if count < step:
                 return

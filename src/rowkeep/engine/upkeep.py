@@ -29,9 +29,12 @@ class Upkeep(ForkAware):
     def after_fork_in_child(self) -> None:
         self._busy = threading.Lock()
 
+    def is_due(self) -> bool:
+        return time.monotonic() >= self._next_step and not self._busy.locked()
+
     def step_if_due(self) -> bool:
         """Takes one step, unless a recent one left nothing to do. Returns whether more is left."""
-        if time.monotonic() < self._next_step or not self._busy.acquire(blocking=False):
+        if not self.is_due() or not self._busy.acquire(blocking=False):
             return False
         more = False
         try:

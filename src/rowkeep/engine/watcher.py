@@ -40,6 +40,7 @@ class Watcher(ForkAware):
     def serve(self) -> None:
         with self._mutex:
             self.serving = True
+            self._core.committer.chores = None
             self._start()
 
     @contextmanager

@@ -109,6 +109,10 @@ def count_keys(source: Source, store: int, keys: KeyRange, at_most: int) -> int:
     return int(source.query(sql, (store, *values, at_most))[0][0])
 
 
+def is_overdue(source: Source, workspace: str, slug: str, key: str, now: int) -> bool:
+    return bool(source.query(f"{SELECT_DOC} AND due + 0 <= ?", (workspace, slug, key, now)))
+
+
 def overdue_keys(source: Source, workspace: str, slug: str, now: int, limit: int) -> list[str]:
     sql = (
         "SELECT key FROM rk_rows WHERE due <= ?"

@@ -17,6 +17,13 @@ CREATE TABLE rk_tokens (
     scopes {blob} NOT NULL, stores {blob} NOT NULL, created_at BIGINT NOT NULL, UNIQUE (workspace, name)
 );
 
+-- The console's sign-in links and sessions, by the hash of their secret.
+CREATE TABLE rk_sessions (
+    hash {blob} PRIMARY KEY, kind {text} NOT NULL,
+    token_hash {blob}, -- null for the server's own link, and the session that it starts
+    expires_at BIGINT NOT NULL
+);
+
 CREATE TABLE rk_keys (generation BIGINT PRIMARY KEY, id BIGINT NOT NULL UNIQUE, wrapped {blob} NOT NULL);
 
 -- A deleted store keeps its row here, under a new id, so that its revisions are never used again.

@@ -90,8 +90,13 @@ class DeleteWhere(Repeatable[Deleted]):
         Repeatable.__post_init__(self)
         selection = Selection.of(self)
         # An empty condition is most often a variable that was never filled in.
-        given = [condition for condition in (self.prefix, self.tags, self.where) if condition is not None]
-        given += [each.operand for each in selection.filter.required if each.operator in ("$prefix", "$nin")]
+        given = [
+            bool(condition) for condition in (self.prefix, self.tags, self.where) if condition is not None
+        ]
+        open_ended = ("$prefix", "$contains", "$gt", "$gte", "$nin")
+        given += [
+            each.operand not in ("", []) for each in selection.filter.required if each.operator in open_ended
+        ]
         if not self.all and not (given and all(given)):
             raise Invalid("delete_where needs a prefix, tags or where, none of them empty; or all=true")
 
