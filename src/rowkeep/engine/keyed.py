@@ -98,7 +98,7 @@ def _write(batch: Batch, store: Overlay, caller: Caller, op: RowWrite[Any]) -> W
     if current is None:
         store.make_room()
     changed = current is None or not same(current.data, row.data)
-    if config.sensitive and "secrets" not in caller.scopes:
+    if config.sensitive and not caller.sees_secrets:
         changed |= _sets_secret(store, op)  # or an unchanged version would confirm a guess
     row.version = (
         current.version if current and not changed and _same_marks(current, row) else store.next_revision
@@ -143,7 +143,7 @@ def _check_schema(store: Overlay, row: Row) -> None:
 def _guard_secrets(store: Overlay, caller: Caller, op: RowWrite[Any]) -> None:
     # Bounds and comparisons would let a caller find a secret by halving.
     compares = type(op) is Advance or type(op) is Increment
-    if compares and "secrets" not in caller.scopes:
+    if compares and not caller.sees_secrets:
         assert isinstance(op, FieldOperation)
         if store.config.touches_secret(parse_path(op.field)):
             raise Forbidden(f"{op.op} on a sensitive field needs the 'secrets' scope", scope="secrets")

@@ -194,9 +194,8 @@ class Search:
         step = self._first_step
         while True:
             count, rest = 0, Span(span.path, value, span.high)
-            for count, record in enumerate(
-                entries.walk_up(self._connection, self._store.id, rest, key, step), 1
-            ):
+            for record in entries.walk_up(self._connection, self._store.id, rest, key, step):
+                count += 1
                 yield record
             if count < step:
                 return
