@@ -13,7 +13,6 @@ from rowkeep.storage.postgres.statements import ColumnTypes
 from rowkeep.storage.postgres.transaction import CLOCK, Transaction
 
 _OLDEST_VERSION = 15
-_MIGRATION_LOCK = int.from_bytes(b"RwKp")
 _COLUMNS = (
     "SELECT c.relname::text, a.attname::text, t.typname::text FROM pg_depend d"
     " JOIN pg_class c ON c.oid = d.objid JOIN pg_attribute a ON a.attrelid = c.oid"
@@ -60,7 +59,7 @@ class PostgresDatabase(Database):
 
     def _migrate(self, connection: Connection) -> None:
         # Servers that start together take turns, and all but the first find nothing left to do.
-        connection.execute(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+        connection.lock_name("migration")
         # An administrator may have made the schema, for a role that is not allowed to.
         if not connection.query("SELECT 1 FROM pg_namespace WHERE nspname = 'rowkeep'"):
             connection.execute("CREATE SCHEMA rowkeep")

@@ -37,12 +37,16 @@ _CONFIGURE = (
     "SELECT "
     + "".join(f"set_config('{name}', '{value}', {{0}}), " for name, value in _SETTINGS.items())
     # Every other value flushes the commit, and some wait for more.
-    + "CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', {0}) END"
+    + "CASE current_setting('synchronous_commit')"
+    + " WHEN 'off' THEN set_config('synchronous_commit', 'on', {0}) END"
 )
 _CONFIGURE_TRANSACTION: Statement = (_CONFIGURE.format("true"), ())
 
 # Changes when the server restarts, recovers from a crash (which resets statistics), or is another one.
-SERVER_LIFE = "concat(extract(epoch FROM pg_postmaster_start_time()), extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time()))"
+SERVER_LIFE = (
+    "concat(extract(epoch FROM pg_postmaster_start_time()),"
+    " extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time()))"
+)
 
 
 class Broken(Exception):

@@ -66,9 +66,9 @@ class Pool(ForkAware):
         self._idle: list[Link] = []
         self._seats: dict[Purpose, SimpleQueue[None]] = {}
         for purpose in ("query", "snapshot", "write"):
-            self._seats[purpose] = seats = SimpleQueue()
+            self._seats[purpose] = SimpleQueue()
             for _ in range(self._size // 3):
-                seats.put(None)
+                self._seats[purpose].put(None)
 
     def start(self, purpose: Purpose, statements: Sequence[Statement]) -> tuple[Link, list[list[Record]]]:
         """Takes a connection, and runs statements that commit nothing. Hand it back with `finish`."""

@@ -47,7 +47,7 @@ def inserting(insert: Insert, rows: Sequence[Parameters], column_types: ColumnTy
     if len(rows) == 1:
         return _insert_sql(insert, None), rows[0]
     kinds = tuple([column_types[insert.table, column] for column in insert.columns])
-    return _insert_sql(insert, kinds), list(map(_array, kinds, zip(*rows, strict=True)))
+    return _insert_sql(insert, kinds), list(map(_array, kinds, zip(*rows, strict=True), strict=True))
 
 
 @lru_cache(256)

@@ -24,6 +24,7 @@ _BEGIN: dict[Purpose, list[Statement]] = {
         ("SET LOCAL idle_in_transaction_session_timeout = '1h'", ()),
     ],
 }
+_BRIEF_WAIT_MILLISECONDS = 200
 _HELD_ROWS = 2_500
 _FIRST_FETCH_ROWS = 16
 _FETCH_ROWS = 512
@@ -62,6 +63,12 @@ class Transaction:
         if status:
             ((self._micros, self._id),) = found.pop()
         return found[-1] if found else []
+
+    def wait_briefly(self) -> None:
+        self.execute(f"SET LOCAL lock_timeout = {_BRIEF_WAIT_MILLISECONDS}")
+
+    def lock_name(self, name: str) -> None:
+        self.execute("SELECT pg_advisory_xact_lock(hashtextextended(?, 0))", (f"rowkeep {name}",))
 
     def query(self, sql: str, parameters: Parameters = ()) -> list[Record]:
         return self._send((sql, parameters), status=sql.endswith(self.for_update))
