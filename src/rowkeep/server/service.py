@@ -1,0 +1,34 @@
+"""Routes about the server itself: its health, its metrics and its description."""
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from rowkeep.engine.engine import Engine
+from rowkeep.model.callers import DEFAULT_WORKSPACE
+from rowkeep.model.errors import Forbidden, Unavailable
+from rowkeep.server.access import authenticate
+from rowkeep.server.metrics import Metrics
+from rowkeep.server.problems import json_response
+from rowkeep.storage import keys
+
+
+def routes(engine: Engine, metrics: Metrics) -> list[Route]:
+    async def health(request: Request) -> Response:
+        try:
+            await engine.threads.run(keys.load, engine.core.database)
+        except Unavailable:
+            # Anybody may ask, so the cause, which can name hosts and paths, is left to the log.
+            raise Unavailable("the database cannot be reached") from None
+        return json_response({"status": "ok"})
+
+    async def show_metrics(request: Request) -> Response:
+        caller = await authenticate(engine, request)
+        caller.require_scope("read", "reading metrics")
+        if caller.workspace != DEFAULT_WORKSPACE or caller.stores is not None:
+            raise Forbidden(
+                "metrics cover the whole server: use a token for all stores of the default workspace"
+            )
+        return Response(metrics.render(), media_type="text/plain; version=0.0.4")
+
+    return [Route("/healthz", health), Route("/metrics", show_metrics)]
