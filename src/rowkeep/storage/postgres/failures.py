@@ -3,11 +3,11 @@
 import time
 from contextlib import suppress
 
-from rowkeep.model import limits
 from rowkeep.model.errors import Unavailable
-from rowkeep.storage.database import Record, Rejected
-from rowkeep.storage.postgres.link import IDLE_WRITER_SECONDS, SERVER_LIFE, Broken, Refused, Silent
+from rowkeep.storage.database import Locked, Record, Rejected
+from rowkeep.storage.postgres.link import SERVER_LIFE, Broken, Refused, Silent
 from rowkeep.storage.postgres.pool import Pool
+from rowkeep.storage.postgres.settings import IDLE_WRITER_SECONDS
 from rowkeep.storage.postgres.statements import Statement
 
 _SETTLE_SECONDS = 3
@@ -39,7 +39,7 @@ def before_commit(pool: Pool, error: Broken | Refused) -> Unavailable:
     if error.code == _LOCK_TIMEOUT:
         with suppress(Broken, Refused, Unavailable):
             _ask(pool, (_EVICT_FROZEN, ()))
-        return Unavailable(f"the store stayed locked for {limits.LOCK_WAIT_SECONDS} seconds")
+        return Locked("another transaction held a lock for too long")
     kind = Rejected if error.code.startswith(_WORTH_A_RETRY) else Unavailable
     return kind(f"PostgreSQL refused: {error} (SQLSTATE {error.code})")
 
