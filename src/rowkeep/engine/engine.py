@@ -7,10 +7,11 @@ from contextlib import suppress
 from typing import Any, Self
 
 from rowkeep import storage
-from rowkeep.engine import catalogue, feed, reads, runs, selecting, tokens, undo, workspaces
+from rowkeep.engine import catalogue, feed, reads, runs, selecting, tokens, undo, webhooks, workspaces
 from rowkeep.engine.core import Core
 from rowkeep.engine.jobs import job_for
 from rowkeep.engine.keyed import KEYED
+from rowkeep.engine.read_cache import ReadCache
 from rowkeep.engine.threads import Threads
 from rowkeep.engine.upkeep import Upkeep
 from rowkeep.engine.watcher import Watcher
@@ -33,9 +34,11 @@ def _commit(core: Core, caller: Caller, op: Any) -> Any:
 
 
 _GROUPED = (KEYED - {keyed.Get}) | {bulk.Transaction}
+_FLOWS = frozenset({run_operations.RunFlow, run_operations.RunStep})
 _WAITING = frozenset({keyed.Acquire, bulk.Claim, bulk.Changes})
 _HANDLERS: dict[type, Handler] = {
     **dict.fromkeys(_GROUPED, _commit),
+    **webhooks.HANDLERS,
     keyed.Get: reads.get,
     bulk.GetMany: reads.get_many,
     bulk.List: reads.list_rows,
@@ -69,9 +72,16 @@ class Engine:
         self.watcher = Watcher(self.core, self.upkeep)
         self.authenticator = tokens.Authenticator(self.core.database)
         self.threads = Threads("rowkeep")
+        self._flow_threads = Threads("rowkeep-flow")  # apart, since flows may run for minutes
         # Layers above add theirs: the flow runner, for one.
         self.handlers: dict[type, Handler] = _HANDLERS | {admin.RevokeToken: self._revoke_token}
         self._reads_inline = self.core.database.path is not None
+        self.cache = ReadCache(self.core, clock)
+        if not self._reads_inline:
+            self.handlers[keyed.Get] = self._get
+
+    def _get(self, core: Core, caller: Caller, op: keyed.Get) -> Any:
+        return self.cache.get(caller, op) if op.cached else reads.get(core, caller, op)
 
     def _revoke_token(self, core: Core, caller: Caller, op: admin.RevokeToken) -> Any:
         result = tokens.revoke_token(core, caller, op)
@@ -103,14 +113,14 @@ class Engine:
         return True
 
     def _authorise_members(self, caller: Caller, transaction: bulk.Transaction, may_block: bool) -> bool:
-        if transaction.idempotency_key is not None:
-            caller.require_scope("write", "an idempotency key")
         for position, member in enumerate(transaction.operations):
             try:
                 if not self._authorise(caller, member, may_block=may_block):
                     return False
             except RowkeepError as error:
                 raise error.in_operation(position) from None
+        if transaction.idempotency_key is not None:
+            caller.require_scope("write", "an idempotency key")
         return True
 
     def execute[R](self, caller: Caller, op: Operation[R]) -> R:
@@ -132,12 +142,15 @@ class Engine:
         result: Any = None
         if type(op) is keyed.Get and self._reads_inline:
             result = reads.peek(self.core, caller, op)
+        elif type(op) is keyed.Get and op.cached:
+            result = self.cache.peek(caller, op)
         elif kind in _WAITING and op.wait:  # type: ignore[attr-defined]
             result = await self._wait_async(caller, op)
         elif kind in _GROUPED:
             result = await self.core.committer.commit_async(job_for(caller, op))
         if result is None:
-            result = await self.threads.run(self.handlers[kind], self.core, caller, op)
+            threads = self._flow_threads if kind in _FLOWS else self.threads
+            result = await threads.run(self.handlers[kind], self.core, caller, op)
         return result  # type: ignore[no-any-return]
 
     def _try(self, caller: Caller, op: Any, give_up: float) -> tuple[Any, float]:
@@ -188,6 +201,7 @@ class Engine:
 
     def close(self) -> None:
         self.watcher.close()
+        self._flow_threads.close()
         self.threads.close()
         self.core.committer.close()
         self.core.database.close()

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from contextlib import suppress
 
 from rowkeep.engine.batch import Batch, StoreName
 from rowkeep.engine.core import Core
@@ -10,7 +11,8 @@ from rowkeep.engine.expiry import STEP_BYTES, sweep_step
 from rowkeep.model import limits
 from rowkeep.model.errors import RowkeepError
 from rowkeep.model.times import to_micros
-from rowkeep.storage import changes, leases, replies, runs, stores, tables
+from rowkeep.storage import changes, leases, replies, runs, stores, tables, webhooks
+from rowkeep.storage.database import Locked
 from rowkeep.storage.forks import ForkAware
 
 _STEP_ITEMS = 500
@@ -50,6 +52,7 @@ class Upkeep(ForkAware):
         """One step of every chore. Returns whether there may be more to do."""
         database = self._core.database
         now = to_micros(database.now())
+        webhooks.fail_overgrown(database)
         more = [
             sweep_step(self._core),
             self._trim_history(now),
@@ -61,8 +64,9 @@ class Upkeep(ForkAware):
         return any(more)
 
     def _trim_history(self, now: int) -> bool:
-        names: list[StoreName] = changes.stores_to_trim(self._core.database, now, _STEP_STORES)
-        trimmed = [self._core.alone([name], _trim_store) for name in names]
+        core = self._core
+        names: list[StoreName] = changes.stores_to_trim(core.database, now, _STEP_STORES, core.passed_over())
+        trimmed = [core.chore(name, _trim_store) for name in names]
         return len(names) == _STEP_STORES or any(trimmed)
 
     def _trim_others(self, now: int) -> bool:
@@ -71,11 +75,13 @@ class Upkeep(ForkAware):
         old_runs = runs.idle_since(database, now - limits.RUN_RECORD_SECONDS * 10**6, _STEP_ITEMS)
         if not (old_replies or old_runs or leases.any_lapsed(database, now)):
             return False
-        with database.writing() as connection:
+        with suppress(Locked), database.writing() as connection:
+            connection.wait_briefly()
             replies.remove_lapsed(connection, old_replies, now)
             runs.remove(connection, old_runs)
             leases.trim(connection, now, _STEP_ITEMS)
             return _STEP_ITEMS in (len(old_replies), len(old_runs)) or leases.any_lapsed(connection, now)
+        return False
 
 
 def _trim_store(batch: Batch) -> bool:
@@ -90,8 +96,12 @@ def _trim_store(batch: Batch) -> bool:
 def empty_trash_step(core: Core) -> bool:
     if (store := stores.first_in_trash(core.database)) is None:
         return False
-    with core.database.writing() as connection:
-        stores.empty_trash(connection, store, _STEP_ITEMS)
+    try:
+        with core.database.writing() as connection:
+            connection.wait_briefly()
+            stores.empty_trash(connection, store, _STEP_ITEMS)
+    except Locked:
+        return False  # another server is at it
     return True
 
 

@@ -29,6 +29,7 @@ def create_workspace(core: Core, caller: Caller, op: CreateWorkspace) -> Workspa
         raise Forbidden("a token belongs to one workspace; create others with direct access to the database")
 
     def create(batch: Batch) -> WorkspaceInfo:
+        batch.connection.lock_name(f"workspace {op.name}")
         if _describe(batch.connection, op.name):
             raise Conflict(f"workspace {op.name!r} exists already")
         stores.add_workspace(batch.connection, op.name, batch.micros)

@@ -18,13 +18,14 @@ class RunError(Struct):
 
 
 class StepRecord(Struct):
-    """One step of a run, without its values."""
+    """One step of a run, without its values. Past 1,000 steps, a record stands for `count` of them."""
 
     node: str
     type: str
     exit: str
     duration_ms: float
     error: RunError | None = None
+    count: int = 1
 
 
 class RunResult(Struct, kw_only=True):

@@ -25,7 +25,7 @@ def parse_json(text: bytes | str, what: str) -> Any:
         raise _too_deep(what) from None
 
 
-def json_copy(value: Any, what: str = "data") -> Any:
+def json_copy(value: Any, what: str = "data", most_bytes: int = limits.DATA_BYTES) -> Any:
     """A private copy of `value`, which must be JSON and fit in a row."""
     try:
         text = encode(value)
@@ -38,16 +38,16 @@ def json_copy(value: Any, what: str = "data") -> Any:
     if not survived:
         _inspect(value, what, what, 1)
     if len(text) > 2 * limits.DATA_DEPTH:
-        check_size(copy, text, what)
+        check_size(copy, text, what, most_bytes)
     return copy
 
 
-def check_size(value: Any, text: bytes, what: str = "data") -> None:
+def check_size(value: Any, text: bytes, what: str, most_bytes: int = limits.DATA_BYTES) -> None:
     """Refuses a value, given with its JSON text, that is too long or too deep for a row."""
-    if len(text) > limits.DATA_BYTES:
+    if len(text) > most_bytes:
         raise TooLarge(
-            f"{what} is {len(text):,} bytes as JSON; the limit is {limits.DATA_BYTES:,} (4 MiB)",
-            limit=limits.DATA_BYTES,
+            f"{what} is {len(text):,} bytes as JSON; the limit is {most_bytes:,} ({most_bytes >> 20} MiB)",
+            limit=most_bytes,
         )
     if text.count(b"[") + text.count(b"{") > limits.DATA_DEPTH:
         level = [value]

@@ -6,7 +6,7 @@ from itertools import starmap
 from msgspec import Struct
 
 from rowkeep.model.rows import ChangeType
-from rowkeep.storage.database import Connection, Insert, Parameters, Record, Source, in_lists
+from rowkeep.storage.database import Connection, Insert, Parameters, Record, Source, in_lists, not_in
 from rowkeep.storage.stores import StoreRecord
 
 
@@ -37,6 +37,11 @@ def append(connection: Connection, records: Sequence[Parameters]) -> None:
 def after(connection: Connection, store: int, revision: int, limit: int) -> Iterator[ChangeRecord]:
     sql = f"{_SELECT} WHERE store = ? AND revision > ? ORDER BY revision LIMIT ?"
     return starmap(ChangeRecord, connection.stream(sql, (store, revision, limit)))
+
+
+def keys_after(source: Source, store: int, revision: int, limit: int) -> list[str]:
+    sql = "SELECT key FROM rk_changes WHERE store = ? AND revision > ? ORDER BY revision LIMIT ?"
+    return [key for (key,) in source.query(sql, (store, revision, limit))]
 
 
 def of_run(connection: Connection, store: int, run: str, first: int, last: int) -> Iterator[ChangeRecord]:
@@ -120,13 +125,13 @@ _STALE = (
 )
 
 
-def stores_to_trim(source: Source, now: int, limit: int) -> list[Record]:
+def stores_to_trim(source: Source, now: int, limit: int, but: Sequence[int]) -> list[Record]:
     """Workspace and slug of stores whose oldest change is past their history and awaited by no webhook."""
     return source.query(
         "SELECT s.workspace, s.slug FROM rk_stores s WHERE EXISTS (SELECT 1 FROM rk_changes c"
         " WHERE c.store = s.id AND c.revision = (SELECT min(revision) FROM rk_changes WHERE store = s.id)"
-        f" AND {_STALE}) LIMIT ?",
-        (now, limit),
+        f" AND {_STALE}){not_in('s.id', but)} LIMIT ?",
+        (now, *but, limit),
     )
 
 

@@ -20,6 +20,10 @@ class Rejected(Unavailable):
     """The database refused a transaction and rolled it back. It may pass alone, or on a second try."""
 
 
+class Locked(Unavailable):
+    """Another transaction held a lock for longer than this one would wait."""
+
+
 class Insert(Struct, frozen=True):
     """A bulk insert, which each dialect sends in its fastest way."""
 
@@ -48,6 +52,12 @@ class Connection(Source, Protocol):
     """A transaction. A dialect may hold back writes until the next query or the commit."""
 
     for_update: ClassVar[str]  # ends a SELECT whose rows must stay locked until the commit
+
+    def wait_briefly(self) -> None:
+        """Where stores are locked singly: from now on, raises `Locked` instead of waiting long."""
+
+    def lock_name(self, name: str) -> None:
+        """Locks what has no row to lock yet, until the commit."""
 
     def stream(self, sql: str, parameters: Parameters = ()) -> Iterator[Record]:
         """Like `query`, but holds as few rows at once as it can. Other reads may run meanwhile."""
@@ -91,6 +101,11 @@ class Database(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+
+def not_in(column: str, values: Sequence[object]) -> str:
+    """A condition to append, for a few values that follow as parameters."""
+    return f" AND {column} NOT IN ({', '.join('?' * len(values))})" if values else ""
 
 
 def in_lists[T](values: Iterable[T]) -> Iterator[tuple[str, tuple[T, ...]]]:

@@ -21,8 +21,9 @@ class ReplyRecord(Struct):
     rows: list[ReplyRow] | None = None  # None until they are read
 
 
-def load(source: Source, ids: Iterable[bytes]) -> list[ReplyRecord]:
-    sql = "SELECT id, expires_at, fingerprint, reply FROM rk_replies WHERE id IN ({})"
+def load(source: Connection, ids: Iterable[bytes]) -> list[ReplyRecord]:
+    """Locks them, so that one about to lapse is not trimmed before its rows are read."""
+    sql = "SELECT id, expires_at, fingerprint, reply FROM rk_replies WHERE id IN ({})" + source.for_update
     return [
         ReplyRecord(*line)
         for marks, chunk in in_lists(ids)

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from rowkeep.storage.database import Connection, Insert, Record, Source, in_lists
+from rowkeep.storage.database import Connection, Insert, Record, Source, in_lists, not_in
 
 # Store, key, due, ends, attempts and doc.
 type RowRecord = tuple[int, str, int | None, int | None, int, bytes]
@@ -94,12 +94,12 @@ def keys_with_lapsed_fields(source: Source, store: int, now: int, limit: int) ->
     return [key for (key,) in source.query(sql, (now, store, now, limit))]
 
 
-def overdue(source: Source, now: int, limit: int) -> list[Record]:
+def overdue(source: Source, now: int, limit: int, but: Sequence[int]) -> list[Record]:
     """Workspace, slug, key and size of the rows in any store that have passed a deadline, earliest first."""
     return source.query(
         "SELECT s.workspace, s.slug, r.key, length(r.doc) FROM rk_rows r CROSS JOIN rk_stores s"
-        " WHERE r.due <= ? AND s.id = r.store + 0 ORDER BY r.due LIMIT ?",
-        (now, limit),
+        f" WHERE r.due <= ? AND s.id = r.store + 0{not_in('r.store', but)} ORDER BY r.due LIMIT ?",
+        (now, *but, limit),
     )
 
 

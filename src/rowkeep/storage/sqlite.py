@@ -57,6 +57,12 @@ class _Session:
     def query(self, sql: str, parameters: Parameters = ()) -> list[Record]:
         return self.cursor.execute(sql, parameters).fetchall()
 
+    def wait_briefly(self) -> None:
+        """There is nothing left to wait for."""
+
+    def lock_name(self, name: str) -> None:
+        """The whole file is locked already."""
+
     def stream(self, sql: str, parameters: Parameters = ()) -> Iterator[Record]:
         cursor = self.raw.execute(sql, parameters)
         self._streams.append(cursor)

@@ -53,6 +53,10 @@ def new_id() -> int:
 def lock(connection: Connection, workspace: str, slug: str) -> StoreRecord | None:
     """The store's line, also if the store is deleted."""
     found = connection.query(_FIND + connection.for_update, (workspace, slug))
+    if not found:
+        # It must stay missing while other stores are read, and only one transaction may create it.
+        connection.lock_name(f"store {workspace} {slug}")
+        found = connection.query(_FIND + connection.for_update, (workspace, slug))
     return StoreRecord(*found[0]) if found else None
 
 

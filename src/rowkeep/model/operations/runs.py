@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from rowkeep.model import limits
 from rowkeep.model.names import check_name
 from rowkeep.model.operations.base import Limit, Operation, Repeatable
 from rowkeep.model.runs import RunChanges, RunInfo, RunList, RunResult, Undone
@@ -21,7 +22,7 @@ class RunFlow(Operation[RunResult]):
     def __post_init__(self) -> None:
         if self.file is not None:
             check_name(self.file, "file")
-        self.input = json_copy(self.input, "input")
+        self.input = json_copy(self.input, "input", limits.REQUEST_BYTES)
 
 
 class RunStep(Operation[RunResult]):
@@ -34,7 +35,7 @@ class RunStep(Operation[RunResult]):
     input: dict[str, Any] | None = None
 
     def __post_init__(self) -> None:
-        self.input = json_copy(self.input, "input")
+        self.input = json_copy(self.input, "input", limits.REQUEST_BYTES)
 
 
 class ListRuns(Operation[RunList]):
