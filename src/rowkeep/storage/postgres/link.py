@@ -1,6 +1,7 @@
 """One connection, which sends any number of statements in a single round trip and never waits for ever."""
 
 import selectors
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,39 +9,12 @@ import psycopg
 from psycopg import pq
 from psycopg.adapt import Transformer
 
-from rowkeep.model import limits
 from rowkeep.storage.database import Record
+from rowkeep.storage.postgres import settings
 from rowkeep.storage.postgres.statements import Statement, bound, numbered
-
-IDLE_WRITER_SECONDS = 8  # less than others wait for a lock, so they outlast a frozen server
-STATEMENT_SECONDS = 30
-SILENCE_SECONDS = STATEMENT_SECONDS + 2
 
 _PREPARED_STATEMENTS = 500
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)  # Windows has no poll
-
-_SETTINGS = {
-    "search_path": "rowkeep",
-    "default_transaction_isolation": "read committed",
-    "lock_timeout": f"{limits.LOCK_WAIT_SECONDS}s",
-    "statement_timeout": f"{STATEMENT_SECONDS}s",
-    "idle_in_transaction_session_timeout": f"{IDLE_WRITER_SECONDS}s",
-    # The shared SQL is written for one plan each: along an index, joined in the order given. Statistics
-    # can only mislead, since a store grows from nothing to a million rows between two ANALYZE runs.
-    "plan_cache_mode": "force_generic_plan",
-    "join_collapse_limit": "1",
-    "max_parallel_workers_per_gather": "0",
-    "jit": "off",
-    **{f"enable_{way}": "off" for way in ("seqscan", "bitmapscan", "hashjoin", "mergejoin", "sort")},
-}
-_CONFIGURE = (
-    "SELECT "
-    + "".join(f"set_config('{name}', '{value}', {{0}}), " for name, value in _SETTINGS.items())
-    # Every other value flushes the commit, and some wait for more.
-    + "CASE current_setting('synchronous_commit')"
-    + " WHEN 'off' THEN set_config('synchronous_commit', 'on', {0}) END"
-)
-_CONFIGURE_TRANSACTION: Statement = (_CONFIGURE.format("true"), ())
 
 # Changes when the server restarts, recovers from a crash (which resets statistics), or is another one.
 SERVER_LIFE = (
@@ -79,6 +53,7 @@ class Link:
         self._loader = Transformer()
         self._prepared: dict[str, bytes] = {}
         self._names = 0
+        self._planned_at = time.monotonic()
         self.warnings: list[pq.abc.PGresult | None] = []
         raw.notice_handler = self.warnings.append
         raw.enter_pipeline_mode()
@@ -90,7 +65,7 @@ class Link:
         self._own_session = False
         ((process, self.server_life),) = self._run([(f"SELECT pg_backend_pid(), {SERVER_LIFE}", ())])[0]
         if process == raw.backend_pid:
-            self._run([(_CONFIGURE.format("false"), ())])
+            self._run([settings.FOR_SESSION])
             self._own_session = True
 
     @property
@@ -99,10 +74,13 @@ class Link:
 
     def exchange(self, statements: Sequence[Statement]) -> list[list[Record]]:
         """Runs the statements, and returns the rows of each that is a query."""
-        if self._own_session or not self.idle:
-            return self._run(statements)
-        begin = int(statements[0][0].startswith("BEGIN"))
-        return self._run([*statements[:begin], _CONFIGURE_TRANSACTION, *statements[begin:]])[1:]
+        if not self._own_session and self.idle:
+            begin = int(statements[0][0].startswith("BEGIN"))
+            return self._run([*statements[:begin], settings.FOR_TRANSACTION, *statements[begin:]])[1:]
+        if self._own_session and time.monotonic() > self._planned_at + settings.PLAN_SECONDS:
+            self._planned_at = time.monotonic()
+            statements = [*statements, ("DISCARD PLANS", ())]
+        return self._run(statements)
 
     def _run(self, statements: Sequence[Statement]) -> list[list[Record]]:
         known = len(self._prepared)
@@ -162,8 +140,8 @@ class Link:
                 results.append(result)
 
     def _wait(self) -> None:
-        if not self._selector.select(SILENCE_SECONDS):
-            raise Silent(f"no answer for {SILENCE_SECONDS} seconds")
+        if not self._selector.select(settings.SILENCE_SECONDS):
+            raise Silent(f"no answer for {settings.SILENCE_SECONDS} seconds")
         self._raw.consume_input()
 
     def close(self) -> None:
