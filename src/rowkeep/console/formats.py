@@ -1,7 +1,7 @@
 """How values and times read on a page. All of it is plain text, which the templates escape."""
 
 import re
-from datetime import datetime
+from datetime import datetime, timedelta
 from difflib import SequenceMatcher
 from typing import Any
 from urllib.parse import quote
@@ -52,7 +52,7 @@ def plural(count: int, noun: str) -> str:
 
 
 def span(seconds: float, units: int = 2) -> str:
-    """`3h 12m`. console.js counts down in the same words."""
+    """`3h 12m`. live.js counts down in the same words."""
     whole = max(0, int(seconds))
     first = next((place for place, (_, size) in enumerate(_UNITS) if whole >= size), len(_UNITS) - 1)
     parts = []
@@ -60,6 +60,18 @@ def span(seconds: float, units: int = 2) -> str:
         count, whole = divmod(whole, size)
         parts.append(f"{count}{name}")
     return " ".join(parts)
+
+
+def took(length: timedelta) -> str:
+    seconds = length.total_seconds()
+    return f"{seconds * 1000:.0f} ms" if seconds < 1 else span(seconds)
+
+
+def headline(message: str, listed: object = None) -> str:
+    """An error's message as a sentence, without the faults that are listed below it anyway."""
+    message = message.partition(": ")[0] if listed else message
+    first, space, rest = message.partition(" ")
+    return (first.capitalize() if first.isalpha() and first.islower() else first) + space + rest + "."
 
 
 def exact_time(instant: datetime) -> str:

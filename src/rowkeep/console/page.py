@@ -13,7 +13,7 @@ from starlette.routing import Route
 from rowkeep.console.visit import ROOT, Visit, link
 from rowkeep.engine.engine import Engine
 from rowkeep.model import limits
-from rowkeep.model.errors import Invalid, RowkeepError, Unauthorized
+from rowkeep.model.errors import Invalid, RowkeepError, Unauthorized, Unavailable
 
 type Handler = Callable[[Visit], Response]
 
@@ -32,7 +32,7 @@ _FORM_FIELDS = 5_000
 
 
 class Page:
-    """`show` answers a GET. A POST names one of `actions` in its `do` field; if that fails, `show` says why."""
+    """`show` answers a GET. A POST names one of `actions` in `do`; if that fails, `show` says why."""
 
     def __init__(
         self, path: str, show: Handler, *, public: bool = False, uploads: bool = False, **actions: Handler
@@ -63,6 +63,7 @@ class Page:
             return visit.redirect(link("sign-in", next=url.path + (url.query and f"?{url.query}")))
         except RowkeepError as error:
             visit.error = error
+            visit.signed_in &= not isinstance(error, Unavailable)  # the menu would need the database too
             return await run_in_threadpool(visit.page, "error.html")
         finally:
             await visit.form.close()

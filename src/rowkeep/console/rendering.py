@@ -1,12 +1,21 @@
 """The templates, and what each of them can use."""
 
+from functools import cache
 from typing import Any
+from zlib import crc32
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from rowkeep.console import formats
-from rowkeep.console.visit import Visit, link
-from rowkeep.model.values import MISSING
+from rowkeep.console.visit import STATIC, Visit, link
+from rowkeep.model.values import MASK, MISSING
+
+
+@cache
+def _asset(name: str) -> str:
+    """A static file's address, which changes with the file so that no browser keeps an old one."""
+    return link("static", name, v=crc32((STATIC / name).read_bytes()))
+
 
 _TEMPLATES = Environment(
     loader=PackageLoader("rowkeep.console"),
@@ -16,7 +25,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.globals |= {"link": link, "MISSING": MISSING}
+_TEMPLATES.globals |= {"link": link, "asset": _asset, "MASK": MASK, "MISSING": MISSING}
 _TEMPLATES.filters |= {
     function.__name__: function
     for function in (
@@ -25,11 +34,13 @@ _TEMPLATES.filters |= {
         formats.compact,
         formats.diff,
         formats.exact_time,
+        formats.headline,
         formats.kind_of,
         formats.outside_url,
         formats.plural,
         formats.pretty,
         formats.span,
+        formats.took,
     )
 }
 _TEMPLATES.filters["grouped"] = "{:,}".format
@@ -41,6 +52,6 @@ def render(template: str, visit: Visit, /, **context: Any) -> str:
         context,
         visit=visit,
         scopes=scopes,
-        stores=visit.db.list_stores() if "read" in scopes else [],
+        stores=cache(lambda: visit.db.list_stores() if "read" in scopes else []),
         now=visit.engine.core.database.now() if visit.signed_in else None,
     )

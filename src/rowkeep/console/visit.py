@@ -1,6 +1,7 @@
 """One request to the console: who is asking, what they sent, and the ways to answer."""
 
 from hashlib import sha256
+from pathlib import Path
 from secrets import compare_digest, token_urlsafe
 from typing import Any
 from urllib.parse import quote, unquote, urlencode
@@ -18,6 +19,7 @@ from rowkeep.model.errors import Forbidden, Invalid, RowkeepError
 from rowkeep.model.operations import Operation, parse
 
 ROOT = "/console"
+STATIC = Path(__file__).parent / "static"
 _NOTICE_CHARACTERS = 200
 
 
