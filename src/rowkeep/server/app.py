@@ -5,8 +5,7 @@ from collections.abc import Awaitable, Sequence
 from time import perf_counter
 
 from starlette.exceptions import HTTPException
-from starlette.middleware.exceptions import ExceptionMiddleware
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Match, Route, Router
 from starlette.types import Message, Receive, Scope, Send
@@ -14,7 +13,7 @@ from starlette.types import Message, Receive, Scope, Send
 from rowkeep.engine.engine import Engine
 from rowkeep.model.errors import Invalid, NotFound, RowkeepError, Unavailable
 from rowkeep.model.operations import STORE_OPERATIONS
-from rowkeep.server import service
+from rowkeep.server import events, rest, service
 from rowkeep.server.dispatch import dispatch, find_target
 from rowkeep.server.logs import log
 from rowkeep.server.metrics import OTHER, Metrics
@@ -28,9 +27,13 @@ _CLIENT_LEFT = 499
 class App:
     def __init__(self, engine: Engine, metrics: Metrics, more_routes: Sequence[BaseRoute] = ()) -> None:
         self.engine, self.metrics, self.traffic = engine, metrics, Traffic()
-        self._routes = [*service.routes(engine, metrics), *more_routes]
-        router = Router(self._routes, redirect_slashes=False)
-        self._framework = ExceptionMiddleware(router, {HTTPException: self._refuse})
+        self._routes = [
+            *rest.routes(engine, self.traffic),
+            *events.routes(engine, self.traffic),
+            *service.routes(engine, metrics),
+            *more_routes,
+        ]
+        self._router = Router(self._routes, redirect_slashes=False)
         self._logs_requests = log.isEnabledFor(logging.DEBUG)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -64,7 +67,10 @@ class App:
             return send(message)
 
         scope["app"] = self  # without one, Starlette answers 404 and 405 itself, in plain text
-        await self._framework(scope, receive, noting_status)
+        try:
+            await self._router(scope, receive, noting_status)
+        except HTTPException as refusal:
+            await self._explain(refusal, scope)(scope, receive, noting_status)
 
     async def _fail(self, error: Exception, scope: Scope, receive: Receive, send: Send) -> None:
         fields = {"operation": scope.get("operation", OTHER)}
@@ -77,14 +83,13 @@ class App:
         if not answered:
             await problem_response(error)(scope, receive, send)
 
-    async def _refuse(self, request: Request, error: Exception) -> Response:
-        assert isinstance(error, HTTPException)
+    def _explain(self, error: HTTPException, scope: Scope) -> Response:
         if error.status_code not in (404, 405):
             return problem_response(Invalid(error.detail))
-        if allowed := ", ".join(self._allowed_methods(request.scope)):
+        if allowed := ", ".join(self._allowed_methods(scope)):
             return problem_response(MethodNotAllowed(f"this route takes only {allowed}"), {"allow": allowed})
         hint = "/docs lists them"
-        if request.method == "POST" and request.scope["path"].startswith("/v1/stores/"):
+        if scope["method"] == "POST" and scope["path"].startswith("/v1/stores/"):
             hint = f"a store's operations are {', '.join(STORE_OPERATIONS)}"
         return problem_response(NotFound(f"there is no such route; {hint}"))
 

@@ -11,10 +11,7 @@ from rowkeep.model.operations import STORE_OPERATIONS, WORKSPACE_OPERATIONS
 from rowkeep.model.values import encode
 from rowkeep.server.access import identify
 from rowkeep.server.arguments import Kind, body_arguments, build
-from rowkeep.server.traffic import CHUNK_BYTES, Traffic
-
-_JSON = [(b"content-type", b"application/json")]
-_OK = {"type": "http.response.start", "status": 200, "headers": _JSON}
+from rowkeep.server.traffic import JSON, Traffic
 
 
 class Target(NamedTuple):
@@ -49,9 +46,5 @@ async def dispatch(
     if getattr(op, "wait", None):
         work = traffic.while_wanted(work, receive, writes=kind.writes)
     reply = encode(await work)
-    if len(reply) <= CHUNK_BYTES:
-        await send(_OK)
-        await send({"type": "http.response.body", "body": reply})
-    else:
-        del op
-        await traffic.reply(send, 200, _JSON, reply, repeatable=not kind.writes)
+    del op  # a slow reader then holds only the bytes, which are counted
+    await traffic.reply(send, 200, JSON, reply, repeatable=not kind.writes)

@@ -105,7 +105,7 @@ async def _serve(
         for sentinel in sentinels:
             loop.remove_reader(sentinel)
         on_stop()
-        server.stop()
+        server.stop()  # type: ignore[no-untyped-call]
         delivering.cancel()
         await _drain(metrics)
     log.info("stopped")

@@ -12,7 +12,11 @@ from rowkeep.model import limits
 from rowkeep.model.errors import Invalid, TooLarge, Unavailable
 from rowkeep.server.access import Headers
 
-CHUNK_BYTES = 64 * 2**10  # bodies up to this size are not counted
+type HeaderList = list[tuple[bytes, bytes]]
+
+JSON: HeaderList = [(b"content-type", b"application/json")]
+
+_CHUNK_BYTES = 64 * 2**10  # bodies up to this size are not counted
 _HELD_BYTES = 2 * limits.REQUEST_BYTES  # of requests, and as much again of replies
 _STALLED_SECONDS = 30
 _STALLED_SECONDS_WHEN_FULL = 1
@@ -28,7 +32,7 @@ class Traffic:
     async def read(self, receive: Receive, headers: Headers) -> bytes:
         """A request's body. It counts against the budget until `release`."""
         length = headers.get(b"content-length")
-        if length is not None and int(length) <= CHUNK_BYTES:
+        if length is not None and int(length) <= _CHUNK_BYTES:
             message = await receive()
             if message["type"] == "http.request" and not message.get("more_body"):
                 body: bytes = message["body"]
@@ -42,7 +46,7 @@ class Traffic:
         while message["type"] == "http.request":
             chunks.append(message["body"])
             size += len(message["body"])
-            if size > CHUNK_BYTES:
+            if size > _CHUNK_BYTES:
                 _check_length(size)
                 self._requests[receive] = size
                 if sum(self._requests.values()) > _HELD_BYTES:
@@ -61,9 +65,13 @@ class Traffic:
         self._requests.pop(receive, None)
 
     async def reply(
-        self, send: Send, status: int, headers: list[tuple[bytes, bytes]], body: bytes, *, repeatable: bool
+        self, send: Send, status: int, headers: HeaderList, body: bytes, *, repeatable: bool
     ) -> None:
-        """Sends a large reply. One that can simply be asked for again is refused when there is no room."""
+        """A large reply that can simply be asked for again is refused when there is no room for it."""
+        if len(body) <= _CHUNK_BYTES:
+            await send({"type": "http.response.start", "status": status, "headers": headers})
+            await send({"type": "http.response.body", "body": body})
+            return
         if repeatable and self._reply_bytes > _HELD_BYTES:
             self._drop_stalled_readers()
             raise Unavailable("overloaded: too many large replies are waiting to be read")
@@ -82,8 +90,8 @@ class Traffic:
             self._drop_stalled_readers()
         self._reply_bytes += len(body)
         try:
-            for start in range(0, len(body), CHUNK_BYTES):
-                end = start + CHUNK_BYTES
+            for start in range(0, len(body) or 1, _CHUNK_BYTES):
+                end = start + _CHUNK_BYTES
                 piece = {
                     "type": "http.response.body",
                     "body": body[start:end],
