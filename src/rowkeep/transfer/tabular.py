@@ -1,0 +1,163 @@
+"""The rows of a table, as keys and typed data."""
+
+from collections.abc import Iterator, Sequence
+from itertools import repeat
+from typing import Any
+
+from rowkeep.model.values import MASK, MISSING
+from rowkeep.transfer.cells import converter, exact_numbers, unguard_name, unguard_text
+from rowkeep.transfer.declared import Declared
+from rowkeep.transfer.layout import Grid, Line, Table
+from rowkeep.transfer.messages import CellType, Progress
+from rowkeep.transfer.reading import Entry, Problems, Reading, Unreadable, find_name, listed
+from rowkeep.transfer.survey import Column, settle
+
+# The columns in which an export keeps the parts of a row that are not fields of its data.
+ROW_PARTS: dict[str, CellType] = {
+    "$data": "json",
+    "$tags": "json",
+    "$expires_at": "text",
+    "$field_expires_at": "json",
+}
+_N8N_COLUMNS = ("id", "createdAt", "updatedAt")
+_EXPECTED = {"number": "a number", "integer": "a whole number", "boolean": "true or false", "json": "JSON"}
+
+
+class Tabular:
+    def __init__(self, grid: Grid, reading: Reading) -> None:
+        self._reading, self._delimiter = reading, grid.delimiter
+        self._table = table = Table(grid, reading)
+        self._declared = Declared(reading.config)
+        self._parts = [
+            Column(name, place, ROW_PARTS[name], secret=name == "$data")
+            for place, name in enumerate(table.written_names)
+            if name in ROW_PARTS
+        ]
+        self._unnamed = [place for place, name in enumerate(table.written_names) if not name]
+        taken = {*self._unnamed, *(part.place for part in self._parts)}
+        places = self._name_columns([place for place in range(len(table.names)) if place not in taken])
+        key = reading.choose_key(list(places), table.header_line, fallback=next(iter(places), None))
+        self._key_place = places[key]
+        if not reading.options.key and key.casefold() not in ("key", "$key", "id", "_id"):
+            table.refuse_if_headless()
+            reading.note(f"the keys come from the first column, {key!r}; --key names another")
+        types = self._given_types(list(places))
+        from_n8n = (table.names[0], *table.names[-2:]) == _N8N_COLUMNS
+        if from_n8n:
+            self._parts.append(Column("$created_at", places.get("createdAt", -2), "text"))
+        for name in {key, *(_N8N_COLUMNS if from_n8n else ())}:
+            only_a_key = name == key and table.written_names[places[key]].casefold() in ("key", "$key")
+            if (only_a_key and name not in self._declared.properties) or self._declared.has_no_place_for(
+                name
+            ):
+                places.pop(name, None)
+        self._fields = [self._column(name, place, types) for name, place in places.items()]
+
+    def _name_columns(self, places: list[int]) -> dict[str, int]:
+        """Spelt as in the schema, or a column `Password` would escape the mark on `password`."""
+        table, named = self._table, {}
+        for place in places:
+            name = table.names[place]
+            declared = find_name(name, self._declared.properties)
+            name = declared if declared and declared not in table.names else name
+            if name in named:
+                raise Unreadable(table.header_line, f"two columns are named {name!r}")
+            named[name] = place
+        return named
+
+    def _given_types(self, names: list[str]) -> dict[str, CellType]:
+        types = {}
+        for wanted, kind in self._reading.options.types.items():
+            if (name := find_name(wanted, names)) is None:
+                problem = f"--type names {wanted!r}, but the file has {listed(names)}"
+                raise Unreadable(self._table.header_line, problem)
+            types[name] = kind
+        return types
+
+    def _column(self, name: str, place: int, types: dict[str, CellType]) -> Column:
+        secret = self._reading.is_secret(name)
+        kind = types.get(name) or self._declared.cell_type(name) or ("text" if secret else None)
+        return Column(name, place, kind, secret)
+
+    def survey(self, progress: Progress, size: int) -> None:
+        columns = self._fields
+        for chunk in self._table.chunks(Problems()):
+            if not (columns := [column for column in columns if column.is_open]):
+                break
+            lines, cells = _transposed(chunk)
+            for column in columns:
+                column.observe(lines, cells[column.place])
+            progress("Reading", self._reading.source.tell(), size)
+        settle(self._fields, self._reading, self._delimiter)
+        for column in self._fields:
+            column.blank = self._blank(column)
+        self._reading.summary.types = {column.name: column.kind or "text" for column in self._fields}
+
+    def _blank(self, column: Column) -> Any:
+        name, declared = column.name, self._declared
+        required = declared.requires(name)
+        if column.kind == "text" and (required or not column.secret) and declared.accepts(name, ""):
+            return ""
+        return None if required and declared.accepts(name, None) else MISSING
+
+    def __iter__(self) -> Iterator[list[Entry]]:
+        names = [column.name for column in self._fields]
+        for chunk in self._table.chunks(self._reading.problems):
+            lines, cells = _transposed(chunk)
+            failed: set[int] = set()
+            self._check_unnamed(lines, cells)
+            values = [self._convert(column, lines, cells[column.place], failed) for column in self._fields]
+            rows = zip(*values, strict=True) if values else repeat((), len(lines))
+            data = list(map(dict, map(zip, repeat(names), rows)))
+            for column, its_values in zip(self._fields, values, strict=True):
+                if column.blank is MISSING and MISSING in its_values:
+                    for fields, value in zip(data, its_values, strict=True):
+                        if value is MISSING:
+                            del fields[column.name]
+            keys = map(unguard_name, cells[self._key_place])
+            entries: list[Entry] = list(zip(lines, keys, data, repeat(None), strict=False))
+            for part in self._parts:
+                its_values = self._convert(part, lines, cells[part.place], failed)
+                entries = list(map(self._with_part, entries, repeat(part.name), its_values))
+            yield [entry for entry in entries if entry[0] not in failed] if failed else entries
+
+    def _check_unnamed(self, lines: Sequence[int], cells: list[Sequence[str]]) -> None:
+        for place in self._unnamed:
+            for line, cell in zip(lines, cells[place], strict=True):
+                if cell.strip():
+                    raise Unreadable(line, f"column {place + 1} holds data, but has no name in the header")
+
+    def _with_part(self, entry: Entry, name: str, value: Any) -> Entry:
+        line, key, data, parts = entry
+        if name != "$data":
+            return line, key, data, (parts or {}) | {name[1:]: None if value is MISSING else value}
+        if value is not MISSING and any(each != "" for each in data.values()):
+            self._reading.problems.add(line, "the row has both $data and fields")
+        return line, key, data if value is MISSING else value, parts
+
+    def _convert(
+        self, column: Column, lines: Sequence[int], cells: Sequence[str], failed: set[int]
+    ) -> Sequence[Any]:
+        kind, blank = column.kind or "text", column.blank
+        if kind == "text":
+            if blank == "" and "'" not in "".join(cells):
+                return cells
+            return [unguard_text(cell) if cell else blank for cell in cells]
+        if kind == "number" and (numbers := exact_numbers(cells, column.mark)):
+            return numbers
+        convert, values = converter(kind, column.mark), []
+        for line, cell in zip(lines, cells, strict=True):
+            try:
+                values.append(convert(cell) if cell and not cell.isspace() else blank)
+            except ValueError:
+                values.append(MASK)
+                if cell != MASK or not column.secret:
+                    failed.add(line)
+                    problem = f"{column.shown(cell)} in {column.name!r} is not {_EXPECTED[kind]}"
+                    self._reading.problems.add(line, problem)
+        return values
+
+
+def _transposed(chunk: list[Line]) -> tuple[Sequence[int], list[Sequence[str]]]:
+    lines, rows = zip(*chunk, strict=True)
+    return lines, list(zip(*rows, strict=True))
