@@ -15,11 +15,9 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 
 class FlowMethod(Method[..., RunResult]):
     def __init__(self) -> None:
-        super().__init__(RunFlow, 0, None)
+        super().__init__(RunFlow, on_store=False)
 
-    def build(
-        self, fixed: dict[str, str], positional: tuple[Any, ...], named: dict[str, Any]
-    ) -> Operation[Any]:
+    def build(self, store: str, positional: tuple[Any, ...], named: dict[str, Any]) -> Operation[Any]:
         flow = positional[0] if positional else named.get("flow")
         if isinstance(flow, os.PathLike) or (
             isinstance(flow, str) and "\n" not in flow and flow.lower().endswith(_SUFFIXES)
@@ -27,4 +25,4 @@ class FlowMethod(Method[..., RunResult]):
             text = read_text(Path(flow))
             named = {"file": Path(flow).name} | named | ({} if positional else {"flow": text})
             positional = (text, *positional[1:]) if positional else ()
-        return super().build(fixed, positional, named)
+        return super().build(store, positional, named)

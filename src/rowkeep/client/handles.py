@@ -52,7 +52,7 @@ class _StoreOperations(Handle):
 
     @property
     def slug(self) -> str:
-        return self._fixed["store"]
+        return self._store
 
 
 class Store(_StoreOperations, SyncHandle):

@@ -1,5 +1,7 @@
 """Reaches a database directly, through an engine in this process."""
 
+from collections.abc import Callable
+
 from rowkeep.engine.core import Core
 from rowkeep.engine.engine import Engine
 from rowkeep.model.callers import DEFAULT_WORKSPACE, Caller
@@ -58,6 +60,9 @@ class LocalTransport:
 
     def execute[R](self, op: Operation[R], /) -> R:
         return self.engine.execute(self._caller if self._token is None else self.caller, op)
+
+    def runner[R](self, op: Operation[R], /) -> Callable[[Operation[R]], R]:
+        return self.engine.runner(self._caller, op) if self._token is None else self.execute
 
     async def execute_async[R](self, op: Operation[R], /) -> R:
         if self._token is not None:

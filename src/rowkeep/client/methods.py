@@ -1,6 +1,7 @@
 """Turns an operation into a method: typed from its constructor, and awaitable on an async handle."""
 
 from collections.abc import Callable, Coroutine
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any, Concatenate, overload
 
 from rowkeep.client.transport import Transport
@@ -9,52 +10,84 @@ from rowkeep.model.operations import Operation, parse
 
 type Pending[R] = Coroutine[Any, Any, R]
 
+# Operations check these whatever their type, so a call that gives no others can do without `parse`.
+_SELF_CHECKED = ("key", "data")
+
 
 class Handle:
-    def __init__(self, transport: Transport, **fixed: str) -> None:
+    def __init__(self, transport: Transport, store: str = "") -> None:
         self.transport = transport
-        self._fixed = fixed  # the arguments that the handle stands for
+        self._store = store
+        self._runners: dict[type, Callable[[Any], Any]] = {}
+
+    def _add_runner(self, op: Operation[Any]) -> Callable[[Any], Any]:
+        runner = self._runners[type(op)] = getattr(
+            self.transport, "runner", lambda op: self.transport.execute
+        )(op)
+        return runner
 
 
 class SyncHandle(Handle):
-    def _call(self, method: Method[..., Any], positional: tuple[Any, ...], named: dict[str, Any]) -> Any:
-        result = self.transport.execute(method.build(self._fixed, positional, named))
-        return result if method.unwrap is None else method.unwrap(result)
+    def __init_subclass__(cls) -> None:
+        _install(cls, Method.sync_function)
 
 
 class AsyncHandle(Handle):
-    async def _call(
-        self, method: Method[..., Any], positional: tuple[Any, ...], named: dict[str, Any]
-    ) -> Any:
-        result = await self.transport.execute_async(method.build(self._fixed, positional, named))
-        return result if method.unwrap is None else method.unwrap(result)
+    def __init_subclass__(cls) -> None:
+        _install(cls, Method.async_function)
+
+
+def _install(handle: type, make: Callable[[Method[..., Any]], Any]) -> None:
+    """Puts a plain function in the place of each inherited `Method`."""
+    for name in dir(handle):
+        if isinstance(method := getattr(handle, name), Method):
+            function = make(method)
+            function.__name__, function.__qualname__ = name, f"{handle.__name__}.{name}"
+            function.__doc__ = method.kind.__doc__
+            setattr(handle, name, function)
 
 
 class Method[**P, R]:
-    """A descriptor to the type checker. At run time it leaves a quicker plain function in its place."""
+    """Declares a method once for both kinds of handle. To the type checker it is a descriptor."""
 
-    def __init__(self, kind: Any, fixed: int, unwrap: Callable[[Any], R] | None) -> None:
+    def __init__(self, kind: Any, *, on_store: bool, unwrap: Callable[[Any], R] | None = None) -> None:
         self.kind = kind
-        self.unwrap = unwrap
-        self._positional: tuple[str, ...] = kind.__match_args__[fixed:]
+        self._unwrap = unwrap
+        self._positional: tuple[str, ...] = kind.__match_args__[on_store:]
+        self._plain = -1
+        if on_store:
+            leading = len(list(takewhile(_SELF_CHECKED.__contains__, self._positional)))
+            required = len(kind.__struct_fields__) - len(kind.__struct_defaults__) - 1
+            self._plain = leading if leading >= required else -1
 
-    def build(
-        self, fixed: dict[str, str], positional: tuple[Any, ...], named: dict[str, Any]
-    ) -> Operation[Any]:
-        arguments = dict(zip(self._positional, positional, strict=False), **fixed)
-        arguments.update(named)
-        if len(arguments) != len(fixed) + len(positional) + len(named):
+    def build(self, store: str, positional: tuple[Any, ...], named: dict[str, Any]) -> Operation[Any]:
+        arguments = dict(zip(self._positional, positional, strict=False), **named)
+        if store:
+            arguments["store"] = store
+        if len(arguments) != bool(store) + len(positional) + len(named):
             raise Invalid(f"{self.kind.op} got too many arguments, or one of them twice")
         operation: Operation[Any] = parse(self.kind, arguments)
         return operation
 
-    def __set_name__(self, owner: type, name: str) -> None:
-        def call(handle: SyncHandle, /, *positional: Any, **named: Any) -> Any:
-            return handle._call(self, positional, named)
+    def sync_function(self) -> Callable[..., Any]:
+        kind, plain, build, unwrap = self.kind, self._plain, self.build, self._unwrap
 
-        call.__name__ = call.__qualname__ = name
-        call.__doc__ = self.kind.__doc__
-        setattr(owner, name, call)
+        def call(handle: Handle, /, *positional: Any, **named: Any) -> Any:
+            if named or len(positional) != plain:
+                result = handle.transport.execute(build(handle._store, positional, named))
+            else:
+                op = kind(handle._store, *positional)
+                result = (handle._runners.get(kind) or handle._add_runner(op))(op)
+            return unwrap(result) if unwrap else result
+
+        return call
+
+    def async_function(self) -> Callable[..., Pending[Any]]:
+        async def call(handle: Handle, /, *positional: Any, **named: Any) -> Any:
+            result = await handle.transport.execute_async(self.build(handle._store, positional, named))
+            return self._unwrap(result) if self._unwrap else result
+
+        return call
 
     if TYPE_CHECKING:
 
@@ -66,18 +99,18 @@ class Method[**P, R]:
 
 
 def database_method[**P, R](kind: Callable[P, Operation[R]]) -> Method[P, R]:
-    return Method(kind, 0, None)
+    return Method(kind, on_store=False)
 
 
 def database_listing[**P, R, T](kind: Callable[P, Operation[R]], unwrap: Callable[[R], T]) -> Method[P, T]:
-    return Method(kind, 0, unwrap)
+    return Method(kind, on_store=False, unwrap=unwrap)
 
 
 def store_method[**P, R](kind: Callable[Concatenate[str, P], Operation[R]]) -> Method[P, R]:
-    return Method(kind, 1, None)
+    return Method(kind, on_store=True)
 
 
 def store_lookup[**P, R, T](
     kind: Callable[Concatenate[str, P], Operation[R]], unwrap: Callable[[R], T]
 ) -> Method[P, T]:
-    return Method(kind, 1, unwrap)
+    return Method(kind, on_store=True, unwrap=unwrap)

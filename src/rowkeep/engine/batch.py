@@ -90,5 +90,6 @@ class Batch:
         if self.new_replies:
             replies.add(self.connection, self.new_replies)
         for store in self.stores.values():
-            store.flush_purges()
+            if store.purged:
+                store.flush_purges()
         return changed

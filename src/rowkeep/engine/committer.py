@@ -72,16 +72,27 @@ class Committer(ForkAware):
 
     def commit(self, job: Job) -> Any:
         lane = self._one_lock or job.stores
-        job.waiter = sleeper = _Sleeper()
-        if self._enqueue(lane, job) or self._sleep(lane, job, sleeper):
+        with self._mutex:
+            alone = lane not in self._lanes
+            if alone:
+                self._lanes[lane] = []
+        if alone or self._wait_for_turn(lane, job):
             try:
-                self._lead(lane)
+                if alone:
+                    self._run([job])
+                else:
+                    self._lead(lane)
             finally:
                 self._hand_over(lane)
-            self._after_commit()
+            if self.chores and self.chores.is_due():
+                self.chores.step_if_due()  # only once the lane is given up, since chores may commit too
         return job.outcome()
 
-    def _sleep(self, lane: Hashable, job: Job, sleeper: _Sleeper) -> bool:
+    def _wait_for_turn(self, lane: Hashable, job: Job) -> bool:
+        """Returns whether the caller must lead; if not, its job is done."""
+        job.waiter = sleeper = _Sleeper()
+        if self._enqueue(lane, job):
+            return True
         try:
             sleeper.bell.acquire()
         except BaseException:
@@ -106,20 +117,12 @@ class Committer(ForkAware):
 
     def _drain(self, lane: Hashable) -> None:
         """Leads on behalf of tasks, whose event loop must not wait for a lock or a disk."""
-        while True:
+        self._lead(lane)
+        while self._lanes[lane] and not (self.chores and self.chores.is_due()):
             self._lead(lane)
-            if self._chores_are_due() or not self._lanes[lane]:
-                break
         self._hand_over(lane)
-        self._after_commit()
-
-    def _after_commit(self) -> None:
-        # Only once the lane is given up, since chores commit too.
         if self.chores:
             self.chores.step_if_due()
-
-    def _chores_are_due(self) -> bool:
-        return self.chores is not None and self.chores.is_due()
 
     def _hand_over(self, lane: Hashable) -> None:
         with self._mutex:

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, Self
 
 from rowkeep import storage
@@ -76,8 +77,8 @@ class Engine:
         # Layers above add theirs: the flow runner, for one.
         self.handlers: dict[type, Handler] = _HANDLERS | {admin.RevokeToken: self._revoke_token}
         self._reads_inline = self.core.database.path is not None
-        self.cache = ReadCache(self.core, clock)
         if not self._reads_inline:
+            self.cache = ReadCache(self.core, clock)
             self.handlers[keyed.Get] = self._get
 
     def _get(self, core: Core, caller: Caller, op: keyed.Get) -> Any:
@@ -134,6 +135,14 @@ class Engine:
             result = self.handlers[kind](self.core, caller, op)
         return result
 
+    def runner[R](self, caller: Caller, op: Operation[R]) -> Callable[[Operation[R]], R]:
+        """Authorises `op` once, for a handle that will send many of its kind to the same store."""
+        store = getattr(op, "store", None)
+        self._authorise(caller, op)
+        if type(op) in _WAITING or store is None or store.startswith(STORE_ID_PREFIX):
+            return partial(self.execute, caller)
+        return partial(self.handlers[type(op)], self.core, caller)
+
     async def execute_async[R](self, caller: Caller, op: Operation[R]) -> R:
         """The same, without ever holding up the event loop."""
         if not self._authorise(caller, op, may_block=False):
@@ -141,7 +150,7 @@ class Engine:
         kind = type(op)
         result: Any = None
         if type(op) is keyed.Get and self._reads_inline:
-            result = reads.peek(self.core, caller, op)
+            result = reads.get(self.core, caller, op, may_commit=False)
         elif type(op) is keyed.Get and op.cached:
             result = self.cache.peek(caller, op)
         elif kind in _WAITING and op.wait:  # type: ignore[attr-defined]

@@ -71,7 +71,7 @@ def replay(batch: Batch, caller: Caller, op: Repeatable[Any]) -> Any:
         holder.row = documents.read_row(doc)
         if holder.row.masked and caller.sees_secrets:
             holder.row = batch.keyring.reveal(batch.connection, store, holder.row, doc)
-        fill_value(member, holder)
+        fill_value(caller, member, holder)
     return result
 
 

@@ -49,9 +49,13 @@ def apply_transaction(batch: Batch, caller: Caller, transaction: Transaction) ->
         _call_all(rollbacks)
         raise error.in_operation(len(results)) from None
     _call_all(rollbacks)
+    if getattr(result, "row", None):  # as it is now, and not as the undone members left it
+        store = batch.stores[caller.workspace, op.store]
+        result.row = batch.show(store, store.current(op.key), caller)
+        fill_value(caller, op, result)
     # What came before the failure never happened, so its results say nothing.
     undone = [op.result(False) if op.writes else Found(False, None) for op in members[: len(results) - 1]]
-    return Outcomes(False, results=[*undone, results[-1]], failed_at=len(undone))
+    return Outcomes(False, results=[*undone, result], failed_at=len(undone))
 
 
 def _aborts(op: Any, result: Any) -> bool:
@@ -84,7 +88,7 @@ def _write(batch: Batch, store: Overlay, caller: Caller, op: RowWrite[Any]) -> W
         _guard_secrets(store, caller, op)
     if reason := _unmet(store, op, stored):
         return _refusal(batch, store, caller, op, stored, reason)
-    current = batch.reveal(store, stored) if stored else None
+    current = batch.reveal(store, stored) if stored and stored.masked else stored
     row = rules.RULES[type(op)](op, current, store.now, config.default_ttl)
     if row is None:
         return _refusal(batch, store, caller, op, stored, "bounds")
@@ -95,7 +99,7 @@ def _write(batch: Batch, store: Overlay, caller: Caller, op: RowWrite[Any]) -> W
         check_size(row.data, _encoded(row.data), "the row's data")
     if config.schema:
         _check_schema(store, row)
-    if current is None:
+    if current is None and config.settings.row_cap:
         store.make_room()
     changed = current is None or not same(current.data, row.data)
     if config.sensitive and not caller.sees_secrets:
@@ -108,10 +112,10 @@ def _write(batch: Batch, store: Overlay, caller: Caller, op: RowWrite[Any]) -> W
     store.save(stored, masked, doc, caller.writer, fresh=replaces)
     if op.release:
         store.set_lease(row.key, None, None)
-    shown = (row if caller.sees_secrets else masked) if "read" in caller.scopes else None
+    shown = (row if masked is row or caller.sees_secrets else masked) if "read" in caller.scopes else None
     result: Write = op.result(True, created=current is None, changed=changed, row=shown)
     if op.result is not Write:
-        fill_value(op, result)
+        fill_value(caller, op, result)
     return result
 
 
@@ -170,10 +174,8 @@ def _refusal(
     batch: Batch, store: Overlay, caller: Caller, op: RowWrite[Any], row: Row | None, why: Reason
 ) -> Write:
     result: Write = op.result(False, reason=why, row=batch.show(store, row, caller))
-    fill_value(op, result)
+    fill_value(caller, op, result)
     if isinstance(result, Count) and isinstance(op, Increment) and why == "bounds":
-        if result.value is None and "read" in caller.scopes:
-            result.value = 0
         if row and (
             ends := [at for at in (row.expires_at, row.field_expires_at.get(parse_path(op.field)[0])) if at]
         ):
@@ -181,11 +183,12 @@ def _refusal(
     return result
 
 
-def fill_value(op: Any, result: Any) -> None:
+def fill_value(caller: Caller, op: Any, result: Any) -> None:
     """Takes `value` from the row as shown, so that it is masked and withheld just as the row is."""
-    if isinstance(result, FieldWrite) and result.row:
-        value = value_at(result.row.data, parse_path(op.field))
-        result.value = None if value is MISSING else value
+    if isinstance(result, FieldWrite):
+        value = value_at(result.row.data, parse_path(op.field)) if result.row else MISSING
+        uncounted = type(op) is Increment and result.reason == "bounds" and "read" in caller.scopes
+        result.value = (0 if uncounted else None) if value is MISSING else value
 
 
 def _delete(batch: Batch, store: Overlay, caller: Caller, op: Delete) -> Write:

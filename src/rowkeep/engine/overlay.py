@@ -45,7 +45,7 @@ class Overlay:
         self._leases: dict[str, LeaseRecord | None] = {}
         self._written_leases: dict[str, LeaseRecord | None] = {}
         self._runs: dict[str, runs.RunSpan] = {}
-        self._purged: dict[str, int] = {}  # up to which revision
+        self.purged: dict[str, int] = {}  # up to which revision
 
     @property
     def exists(self) -> bool:
@@ -54,7 +54,9 @@ class Overlay:
     def savepoint(self) -> Callable[[], None]:
         """Returns a function that undoes whatever is done from now on."""
         saved = {
-            name: copy(value) for name, value in vars(self).items() if name[0] == "_" or name == "record"
+            name: copy(value)
+            for name, value in vars(self).items()
+            if name[0] == "_" or name in ("record", "purged")
         }
         return lambda: vars(self).update(saved)
 
@@ -73,9 +75,10 @@ class Overlay:
 
     def current(self, key: str) -> Row | None:
         """The live row, masked. Any expiry that is due becomes a change first, so each yields exactly one."""
-        if key not in self._rows:
-            self.load((key,))
-        record = self._rows[key]
+        if key in self._rows:
+            record = self._rows[key]
+        else:
+            record = self._rows[key] = rows.load_one(self.connection, self.record.id, key)
         if record is None:
             return None
         stored = documents.read_row(record[5])
@@ -135,7 +138,7 @@ class Overlay:
 
     def purge(self, key: str) -> None:
         if self.exists or self._changes:
-            self._purged[key] = self.record.revision
+            self.purged[key] = self.record.revision
 
     def count_attempt(self, key: str) -> int:
         record = self._rows[key]
@@ -223,7 +226,7 @@ class Overlay:
 
     def flush_purges(self) -> None:
         """Runs last, so that it reaches what this same commit wrote."""
-        for key, revision in self._purged.items():
+        for key, revision in self.purged.items():
             purging.purge(self.connection, self.record.id, key, revision)
 
 

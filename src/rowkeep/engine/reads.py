@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from itertools import islice
+from typing import Any
 
 from rowkeep.engine import rules
 from rowkeep.engine.core import Core
@@ -26,8 +27,8 @@ _SWEEP_KEYS = 256
 type Snapshot = tuple[Connection, stores.StoreRecord | None, datetime]
 
 
-def peek(core: Core, caller: Caller, op: Get) -> Found | None:
-    """Answers without writing, or gives None if a field of the row has lapsed and is not swept yet."""
+def get(core: Core, caller: Caller, op: Get, may_commit: bool = True) -> Any:
+    """Gives a `Found`; or None if the row needs a commit first, and that is not allowed."""
     database = core.database
     found = database.query(rows.SELECT_DOC, (caller.workspace, op.store, op.key))
     if not found:
@@ -35,16 +36,11 @@ def peek(core: Core, caller: Caller, op: Get) -> Found | None:
     doc, store = found[0]
     row = read_row(doc)
     if (row.expires_at or row.field_expires_at) and (left := rules.as_of(row, database.now())) is not row:
-        return None if left else Found(False, None)
+        if left is None:
+            return Found(False, None)
+        # A field's expiry gives the row a new version, which only a commit can hand out.
+        return core.committer.commit(job_for(caller, op)) if may_commit else None
     return Found(True, core.show(database, caller, store, doc, row) if row.masked else row)
-
-
-def get(core: Core, caller: Caller, op: Get) -> Found:
-    # A field's expiry gives the row a new version, which only a commit can hand out.
-    found = peek(core, caller, op)
-    if found is None:
-        found = core.committer.commit(job_for(caller, op))
-    return found
 
 
 @contextmanager

@@ -40,6 +40,13 @@ class Insert(Struct, frozen=True):
         return cls(table, tuple(columns.split()), conflict)
 
 
+class Prematch(Struct, frozen=True):
+    """What the text of a document must hold for its row to be worth decoding."""
+
+    needles: Sequence[str] = ()
+    numbers: Sequence[tuple[str, float, float]] = ()  # a label, and bounds of a number that follows it
+
+
 class Source(Protocol):
     """Something to read from: a database, or a transaction on it."""
 
@@ -58,6 +65,9 @@ class Connection(Source, Protocol):
 
     def lock_name(self, name: str) -> None:
         """Locks what has no row to lock yet, until the commit."""
+
+    def prematch(self, hints: Prematch) -> tuple[str, list[object]]:
+        """Conditions on `doc` to append, and their parameters. They may pass too much, never too little."""
 
     def stream(self, sql: str, parameters: Parameters = ()) -> Iterator[Record]:
         """Like `query`, but holds as few rows at once as it can. Other reads may run meanwhile."""

@@ -18,6 +18,7 @@ SELECT_DOC = (
 
 _COLUMNS = "store key due ends attempts doc"
 _SELECT = f"SELECT {', '.join(_COLUMNS.split())} FROM rk_rows"
+_SELECT_ONE = f"{_SELECT} WHERE store = ? AND key = ?"
 _SAVE = Insert.into("rk_rows", _COLUMNS, on="store key", update="due ends attempts doc")
 
 
@@ -49,6 +50,11 @@ def load(source: Source, store: int, keys: Iterable[str]) -> list[RowRecord]:
     for marks, chunk in in_lists(keys):
         found += source.query(f"{_SELECT} WHERE store = ? AND key IN ({marks})", (store, *chunk))
     return found
+
+
+def load_one(source: Source, store: int, key: str) -> RowRecord | None:
+    found: list[Any] = source.query(_SELECT_ONE, (store, key))
+    return found[0] if found else None
 
 
 def save(connection: Connection, records: Sequence[RowRecord]) -> None:
@@ -110,7 +116,7 @@ def count_keys(source: Source, store: int, keys: KeyRange, at_most: int) -> int:
 
 
 def is_overdue(source: Source, workspace: str, slug: str, key: str, now: int) -> bool:
-    return bool(source.query(f"{SELECT_DOC} AND due + 0 <= ?", (workspace, slug, key, now)))
+    return bool(source.query(f"{SELECT_DOC} AND coalesce(due <= ?, false)", (workspace, slug, key, now)))
 
 
 def overdue_keys(source: Source, workspace: str, slug: str, now: int, limit: int) -> list[str]:

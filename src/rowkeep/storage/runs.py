@@ -67,7 +67,9 @@ def find(source: Source, workspace: str, run: str) -> RunRecord | None:
 def before(source: Source, workspace: str, started_at: int, run: str, limit: int) -> list[RunRecord]:
     """Latest first, and without their steps."""
     sql = (
-        _SELECT.format("NULL") + " AND (started_at, run) < (?, ?) ORDER BY started_at DESC, run DESC LIMIT ?"
+        _SELECT.format("NULL")
+        + " AND run > '' AND (started_at, run) < (?, ?)"
+        + " ORDER BY started_at DESC, run DESC LIMIT ?"
     )
     return [RunRecord(*line) for line in source.query(sql, (workspace, started_at, run, limit))]
 
@@ -84,8 +86,7 @@ def spans(source: Source, workspace: str, run: str) -> list[Record]:
 def idle_since(source: Source, cutoff: int, limit: int) -> list[Record]:
     """Workspace and name of runs that have done nothing since `cutoff`."""
     return source.query(
-        "SELECT r.workspace, r.run FROM rk_workspaces w CROSS JOIN rk_runs r"
-        " WHERE r.workspace = w.name AND r.started_at < ?"
+        "SELECT r.workspace, r.run FROM rk_runs r WHERE r.started_at < ?"
         f" AND NOT EXISTS (SELECT 1 {_ITS_STORES} AND written_at >= ?) LIMIT ?",
         (cutoff, cutoff, limit),
     )

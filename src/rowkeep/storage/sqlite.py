@@ -1,5 +1,6 @@
-"""The SQLite dialect: one writing connection, and a pool of reading ones."""
+"""The SQLite dialect: a pool of connections, of which one at a time writes."""
 
+import glob
 import random
 import threading
 import time
@@ -16,7 +17,7 @@ from rowkeep.model import limits
 from rowkeep.model.errors import Invalid, Unavailable
 from rowkeep.model.times import Clock, system_clock
 from rowkeep.storage import tables
-from rowkeep.storage.database import Connection, Database, Insert, Parameters, Record, Rejected
+from rowkeep.storage.database import Connection, Database, Insert, Parameters, Prematch, Record, Rejected
 from rowkeep.storage.forks import ForkAware
 
 _APPLICATION_ID = int.from_bytes(b"RwKp")
@@ -63,6 +64,17 @@ class _Session:
     def lock_name(self, name: str) -> None:
         """The whole file is locked already."""
 
+    def prematch(self, hints: Prematch) -> tuple[str, list[object]]:
+        # GLOB and a cast take half the time of instr() and the JSON functions.
+        holds = "CAST(doc AS TEXT) GLOB ?"
+        number = "CAST(substr(doc, instr(doc, ?) + ?, 400) AS REAL) BETWEEN ? AND ?"
+        sql = f" AND {holds}" * len(hints.needles) + f" AND ({number} OR {holds})" * len(hints.numbers)
+        parameters: list[object] = [f"*{glob.escape(needle)}*" for needle in hints.needles]
+        for label, low, high in hints.numbers:
+            twice = f"*{glob.escape(label)}" * 2 + "*"  # then the first may be another field's
+            parameters += [label.encode(), len(label.encode()), low, high, twice]
+        return sql, parameters
+
     def stream(self, sql: str, parameters: Parameters = ()) -> Iterator[Record]:
         cursor = self.raw.execute(sql, parameters)
         self._streams.append(cursor)
@@ -82,7 +94,8 @@ class _Session:
         while self._streams:
             self._streams.pop().close(force=True)
         if self.raw.in_transaction:
-            self.cursor.execute("ROLLBACK")
+            with suppress(apsw.Error):  # the failure that led here is the one to report
+                self.cursor.execute("ROLLBACK")
 
 
 @cache
@@ -93,8 +106,7 @@ def _insert_sql(statement: Insert) -> str:
 
 class SqliteDatabase(Database, ForkAware):
     path: Path
-    _idle_readers: list[_Session]
-    _idle_writer: list[_Session]
+    _idle: list[_Session]  # the last one used comes first, since its page cache is warm
 
     def __init__(self, path: Path, clock: Clock | None = None) -> None:
         self.path = path.expanduser().resolve()
@@ -116,6 +128,8 @@ class SqliteDatabase(Database, ForkAware):
                 self.path.touch(0o600, exist_ok=False)
         except OSError as error:
             raise Unavailable(f"cannot create {self.path}: {error.strerror}") from None
+        if self.path.stat().st_size == 1:  # SQLite would take it for empty, and write over it
+            raise self._failure(apsw.NotADBError())
         with self.reading() as connection:
             if self._format(connection) == tables.FORMAT:
                 return
@@ -157,20 +171,20 @@ class SqliteDatabase(Database, ForkAware):
                 return Rejected(f"cannot write to {self.path}: {error}")
         return Unavailable(f"cannot use {self.path}: {error}")
 
-    def _open(self, *, writer: bool) -> tuple[_Session, list[_Session]]:
+    def _open(self) -> tuple[_Session, list[_Session]]:
         """A new connection, and the pool to which it must go back."""
         with self._gate:
             if self._closed:
                 raise Unavailable("this database handle is closed")
             self._sessions.append(session := _Session(self.path, self._clock))
-            return session, self._idle_writer if writer else self._idle_readers
+            return session, self._idle
 
     def query(self, sql: str, parameters: Parameters = ()) -> list[Record]:
         try:
             try:
-                session = (pool := self._idle_readers).pop()
+                session = (pool := self._idle).pop()
             except IndexError:
-                session, pool = self._open(writer=False)
+                session, pool = self._open()
             try:
                 return session.cursor.execute(sql, parameters).fetchall()
             finally:
@@ -214,15 +228,13 @@ class SqliteDatabase(Database, ForkAware):
 
     def _close_sessions(self) -> None:
         """Closes each connection as it comes back. The caller holds the gate, so none is opened."""
-        pools = (self._idle_readers, self._idle_writer)
-        self._idle_readers, self._idle_writer = [], []
+        pool, self._idle = self._idle, []
         give_up = time.monotonic() + 3 * limits.LOCK_WAIT_SECONDS
         while self._sessions and time.monotonic() < give_up:
-            for pool in pools:
-                with suppress(IndexError):
-                    self._sessions.remove(session := pool.pop())
-                    session.raw.close(force=True)
-            if not any(pools) and self._sessions:
+            try:
+                self._sessions.remove(session := pool.pop())
+                session.raw.close(force=True)
+            except IndexError:
                 time.sleep(0.001)
 
     def close(self) -> None:
@@ -242,7 +254,7 @@ class SqliteDatabase(Database, ForkAware):
         self._gate = threading.Lock()
         self._write_lock = threading.Lock()
         self._sessions: list[_Session] = []
-        self._idle_readers, self._idle_writer = [], []
+        self._idle = []
 
 
 class _Loan:
@@ -259,12 +271,12 @@ class _Loan:
         if self._writer and not database._write_lock.acquire(timeout=limits.LOCK_WAIT_SECONDS):
             raise database._failure(apsw.BusyError())
         try:
-            self._pool = database._idle_writer if self._writer else database._idle_readers
+            self._pool = database._idle
             try:
                 self._session = self._pool.pop()
             except IndexError:
-                self._session, self._pool = database._open(writer=self._writer)
-            self._session.execute(self._begin)
+                self._session, self._pool = database._open()
+            self._session.cursor.execute(self._begin)
         except BaseException as error:
             self.__exit__(None, error, None)
             raise
@@ -274,13 +286,12 @@ class _Loan:
         session = self._session
         try:
             if session and error is None and self._writer and self._begin:
-                session.execute("COMMIT")
+                session.cursor.execute("COMMIT")
         except apsw.Error as failure:
             error = failure
         finally:
             if session:
-                with suppress(apsw.Error):
-                    session.end()
+                session.end()
                 self._pool.append(session)
             if self._writer:
                 self._database._write_lock.release()

@@ -89,7 +89,9 @@ CREATE TABLE rk_runs (
     workspace {text} NOT NULL, run {text} NOT NULL, workflow {text}, started_at BIGINT NOT NULL,
     finished_at BIGINT, status {text}, token_id {text}, record {blob}, PRIMARY KEY (workspace, run)
 );
-CREATE INDEX runs_order ON rk_runs (workspace, started_at, run);
+-- The condition always holds. It keeps a planner from using this index to look up one run.
+CREATE INDEX runs_order ON rk_runs (workspace, started_at, run) WHERE run > '';
+CREATE INDEX runs_age ON rk_runs (started_at);
 
 CREATE TABLE rk_run_stores (
     workspace {text} NOT NULL, run {text} NOT NULL, store BIGINT NOT NULL,

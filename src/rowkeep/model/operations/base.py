@@ -38,7 +38,9 @@ def _snake_case(class_name: str) -> str:
     return re.sub(r"(?<!^)(?=[A-Z])", "_", class_name).lower()
 
 
-class Operation[R](Struct, tag_field="op", tag=_snake_case, forbid_unknown_fields=True, omit_defaults=True):
+class Operation[R](
+    Struct, tag_field="op", tag=_snake_case, forbid_unknown_fields=True, omit_defaults=True, gc=False
+):
     """A request whose answer is an `R`. Its docstring is its public description.
 
     Build one with `parse`: the constructor checks limits and sense, but not types.
