@@ -40,8 +40,8 @@ def free_port():
 
 
 @contextmanager
-def unprivileged_folder():
-    with tempfile.TemporaryDirectory(prefix="rowkeep-postgres-") as folder:
+def unprivileged_folder(parent=None):
+    with tempfile.TemporaryDirectory(prefix="rowkeep-postgres-", dir=parent) as folder:
         if UNPRIVILEGED:
             shutil.chown(folder, UNPRIVILEGED["user"])
         yield Path(folder)
@@ -92,9 +92,9 @@ def sql(url, statement, parameters=None):
 
 
 @contextmanager
-def running_cluster(*, standby_of=None, **settings):
+def running_cluster(*, standby_of=None, parent=None, **settings):
     """A cluster on a free port of this machine. Its default collation is not C, as in most installations."""
-    with unprivileged_folder() as folder:
+    with unprivileged_folder(parent) as folder:
         cluster = Cluster(folder)
         if standby_of:
             source = ("-d", standby_of.url(), "--checkpoint=fast", "--write-recovery-conf")

@@ -1,5 +1,6 @@
 """A transaction that holds statements back until an answer is needed: a commit takes three round trips."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -7,7 +8,7 @@ from typing import ClassVar, Self
 
 from rowkeep.model.errors import Unavailable
 from rowkeep.model.times import Clock, from_micros
-from rowkeep.storage.database import Insert, Parameters, Record
+from rowkeep.storage.database import Insert, Parameters, Prematch, Record
 from rowkeep.storage.postgres import failures
 from rowkeep.storage.postgres.link import Broken, Link, Refused
 from rowkeep.storage.postgres.pool import Pool, Purpose
@@ -69,6 +70,11 @@ class Transaction:
 
     def lock_name(self, name: str) -> None:
         self.execute("SELECT pg_advisory_xact_lock(hashtextextended(?, 0))", (f"rowkeep {name}",))
+
+    def prematch(self, hints: Prematch) -> tuple[str, list[object]]:
+        # Numbers are left to the caller: a cast here raises on text that is not one.
+        escaped = [re.sub(r"[\\%_]", r"\\\g<0>", needle) for needle in hints.needles]
+        return " AND doc LIKE ?" * len(escaped), [f"%{each}%".encode() for each in escaped]
 
     def query(self, sql: str, parameters: Parameters = ()) -> list[Record]:
         return self._send((sql, parameters), status=sql.endswith(self.for_update))
