@@ -41,7 +41,7 @@ def test_large_bodies_past_the_budget_get_a_503_while_small_ones_pass(alone):
         with ExitStack() as stack:
             for _ in range(2):
                 stack.enter_context(raw_request(alone, PUT, MEGABYTE * 31, limits.REQUEST_BYTES))
-            eventually(lambda: memory(alone) > 130)
+            eventually(lambda: open_requests(alone) == 2)
             refusal = eventually(lambda: (r := http.post(PUT, content=body + MEGABYTE * 8)).is_error and r)
             assert (problem(refusal), refusal.headers["retry-after"]) == ((503, "unavailable"), "1")
             assert http.post(PUT, content=body).is_success

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
@@ -124,6 +124,9 @@ class RemoteTransport:
                     return call.result(response)
                 pause = call.retries.pause_after(response)
             await asyncio.sleep(pause)
+
+    def runner[R](self, op: Operation[R], /) -> Callable[[Operation[R]], R]:
+        return self.execute
 
     @contextmanager
     def stream(

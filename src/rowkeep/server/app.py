@@ -13,7 +13,7 @@ from starlette.types import Message, Receive, Scope, Send
 from rowkeep.engine.engine import Engine
 from rowkeep.model.errors import Invalid, NotFound, RowkeepError, Unavailable
 from rowkeep.model.operations import STORE_OPERATIONS
-from rowkeep.server import events, rest, service
+from rowkeep.server import events, rest, service, transfer
 from rowkeep.server.dispatch import dispatch, find_target
 from rowkeep.server.logs import log
 from rowkeep.server.metrics import OTHER, Metrics
@@ -30,6 +30,7 @@ class App:
         self._routes = [
             *rest.routes(engine, self.traffic),
             *events.routes(engine, self.traffic),
+            *transfer.routes(engine),
             *service.routes(engine, metrics),
             *more_routes,
         ]

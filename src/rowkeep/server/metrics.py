@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 OTHER = "other"
 EVENTS = "events"
-_NAMES = (*OPERATIONS, EVENTS, OTHER)
+_NAMES = (*OPERATIONS, EVENTS, "import", "export", OTHER)
 _BOUNDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 30.0)
 _CLASSES = ("2xx", "3xx", "4xx", "5xx")
 

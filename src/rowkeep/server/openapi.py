@@ -15,6 +15,7 @@ from rowkeep.server import events
 from rowkeep.server.arguments import Kind
 from rowkeep.server.problems import PROBLEM_TYPE, Problem
 from rowkeep.server.rest import RESOURCES, Resource
+from rowkeep.server.transfer_openapi import OPENAPI_PATHS
 
 type Json = dict[str, Any]
 
@@ -23,7 +24,7 @@ _TAGS = {
     "rows": "Operations on a store. A miss or an unmet condition is a 200, with the same fields as a hit.",
     "workspace": "Transactions, and operations on stores, tokens, webhooks and runs.",
     "rest": "The same data as resources, with entity tags, 404 and 412.",
-    "transfer": "Import and export.",
+    "transfer": "Import, export, backup and check.",
     "service": "The server itself.",
 }
 _HEADERS = {
@@ -50,10 +51,10 @@ def document() -> Json:
     for resource in RESOURCES:
         path = resource.path.replace(":path", "")
         paths.setdefault(path, {})[resource.method.lower()] = _rest(schemas, resource, path)
-    paths |= _other_paths()
+    paths |= _other_paths() | OPENAPI_PATHS
     # An operation's own schema names its store and itself, as only a transaction's members do.
     used = msgspec.json.encode([paths, schemas]).decode()
-    return {
+    whole = {
         "openapi": "3.1.0",
         "info": {
             "title": "Rowkeep",
@@ -68,6 +69,19 @@ def document() -> Json:
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
         },
     }
+    _state_items(whole)
+    return whole
+
+
+def _state_items(part: Any) -> None:
+    """JSON Schema lets an array of anything leave out `items`, but client generators insist on it."""
+    if isinstance(part, dict):
+        if part.get("type") == "array":
+            part.setdefault("items", {})
+        part = list(part.values())
+    if isinstance(part, list):
+        for each in part:
+            _state_items(each)
 
 
 def _json(name: str, media_type: str = "application/json") -> Json:
