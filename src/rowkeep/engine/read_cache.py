@@ -51,8 +51,8 @@ def _size(place: _Place, found: list[Record]) -> int:
 
 
 class ReadCache(ForkAware):
-    def __init__(self, core: Core, clock: Clock | None, capacity_bytes: int = CACHE_BYTES) -> None:
-        self._core, self._clock, self._capacity_bytes = core, clock, capacity_bytes
+    def __init__(self, core: Core, clock: Clock | None) -> None:
+        self._core, self._clock = core, clock
         self.after_fork_in_child()
         self.watch_forks()
         core.listeners.append(self._note_writes)
@@ -61,7 +61,7 @@ class ReadCache(ForkAware):
         self._mutex = threading.Lock()
         self._stores: dict[StoreName, _Store] = {}
         self._copies: OrderedDict[_Place, list[Record]] = OrderedDict()  # least recently used first
-        self.size_bytes = 0
+        self._bytes = 0
 
     def _note_writes(self, names: list[StoreName]) -> None:
         for name in names:
@@ -142,11 +142,11 @@ class ReadCache(ForkAware):
             if store.record == record:
                 self._drop(place := (store.era, str(key)))
                 self._copies[place] = found
-                self.size_bytes += _size(place, found)
-                while self.size_bytes > self._capacity_bytes:
+                self._bytes += _size(place, found)
+                while self._bytes > CACHE_BYTES:
                     self._drop(next(iter(self._copies)))
         return found
 
     def _drop(self, place: _Place) -> None:
         if (found := self._copies.pop(place, None)) is not None:
-            self.size_bytes -= _size(place, found)
+            self._bytes -= _size(place, found)
