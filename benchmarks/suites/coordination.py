@@ -4,14 +4,20 @@ import itertools
 import time
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import rowkeep
-from benchmarks.harness import per_second, percentile, sample_row, seconds_each
+from benchmarks.harness import per_second, percentile, sample_row
 from tests.coordination.receiver import Receiver
 from tests.coordination.support import eventually, together
 from tests.support.servers import running_server
 
 _TIMERS_PER_SECOND = 200
+_CLAIMS = {
+    "by status": {"where": {"status": "new"}},
+    "by due time": {"where": {"due": {"$exists": True}}, "sort": "due"},
+    "by status, sorted by age": {"where": {"status": "new"}, "sort": "$created_at"},
+}
 
 
 def run(bench):
@@ -100,43 +106,34 @@ def _locks(bench):
 
 @contextmanager
 def _queue(bench, finished, waiting):
-    """A store whose finished jobs come before the waiting ones, by key and by age."""
+    """A store whose finished jobs come before the waiting ones, in every order."""
+
+    def job(number):
+        state = {"status": "done"} if number < finished else {"status": "new", "due": number}
+        return {"key": f"{number:08}", "data": state}
+
     with rowkeep.open(bench.path("queue.db")) as db:
-        db.create_store("jobs", row_cap=None, indexes=["status", "$created_at"], history="off")
-        statuses = enumerate(["done"] * finished + ["new"] * waiting)
-        _put_all(
-            db, "jobs", ({"key": f"{n:08}", "data": {"status": status, "n": n}} for n, status in statuses)
-        )
+        db.create_store("jobs", row_cap=None, indexes=["status", "due", "$created_at"], history="off")
+        _put_all(db, "jobs", map(job, range(finished + waiting)))
         yield db.store("jobs")
+
+
+def _microseconds_per_claim(jobs, selection):
+    spent = []
+    while sum(spent) < 0.2:
+        start = time.perf_counter()
+        (claim,) = jobs.claim("1h", **selection).claims
+        spent.append(time.perf_counter() - start)
+        jobs.release(claim.row.key, claim.lease_token)
+    return percentile(spent, 0.5) * 1e6
 
 
 def _claims(bench):
     many, few, waiting = bench.size(1_000_000), 1_000, 5_000
-    orders = {
-        f"Indexed claim {name}, {many:,} finished rows": sort
-        for name, sort in (("in key order", None), ("oldest first", "$created_at"))
-    }
-    if not any(map(bench.wants, orders)):
+    selections = {f"Indexed claim {how}, {many:,} finished rows": each for how, each in _CLAIMS.items()}
+    if not any(map(bench.wants, selections)):
         return
-
-    def microseconds(jobs, sort):
-        def claim():
-            (claimed,) = jobs.claim("1h", where={"status": "new"}, sort=sort).claims
-            taken.append(claimed)
-
-        taken, spent = [], []
-        while sum(spent) < 0.2:
-            spent.append(seconds_each(claim))
-            jobs.release(taken[-1].row.key, taken[-1].lease_token)
-        return percentile(spent, 0.5) * 1e6
-
     with _queue(bench, many, waiting) as large, _queue(bench, few, waiting) as small:
-        for work, sort in orders.items():
-            bench.measure(
-                work,
-                "µs",
-                lambda sort=sort: microseconds(large, sort),
-                f"{few:,} finished rows",
-                lambda sort=sort: microseconds(small, sort),
-                at_most=2,
-            )
+        for work, selection in selections.items():
+            ours, theirs = (partial(_microseconds_per_claim, jobs, selection) for jobs in (large, small))
+            bench.measure(work, "µs", ours, f"{few:,} finished rows", theirs, at_most=2)

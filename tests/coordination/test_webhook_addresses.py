@@ -2,7 +2,6 @@
 
 import asyncio
 
-import httpcore2
 import pytest
 
 from rowkeep import Invalid
@@ -54,22 +53,19 @@ def dialled(monkeypatch):
     """Replaces the network with a list of the addresses that would have been dialled."""
     addresses = []
 
-    async def dial(self, host, *_):
+    async def dial(host, port, **_):
         addresses.append(host)
-        raise httpcore2.ConnectError("this is a mock")
+        raise ConnectionRefusedError("this is a mock")
 
-    monkeypatch.setattr(httpcore2.AnyIOBackend, "connect_tcp", dial)
+    monkeypatch.setattr(asyncio, "open_connection", dial)
     return addresses
 
 
 def refusal_when_the_name_resolves_to(addresses, monkeypatch):
-    async def send():
-        async with delivery_http.Receiver("http://receiver.invalid/", "whsec_AAAA") as receiver:
-            await receiver.send("msg_1", b"{}")
-
+    receiver = delivery_http.Receiver("http://receiver.invalid/", "whsec_AAAA")
     monkeypatch.setattr(delivery_http, "resolve", lambda host: addresses)
     with pytest.raises(delivery_http.Refusal) as refused:
-        asyncio.run(send())
+        asyncio.run(receiver.send("msg_1", b"{}"))
     return refused.value.reason
 
 

@@ -242,6 +242,20 @@ def test_a_reply_whose_body_never_ends_counts_as_accepted(timed, delivering, rec
     assert receiver.keys() == ["a", "b"]
 
 
+def test_a_receiver_that_hangs_up_after_each_answer_is_dialled_again(timed, delivering, receiver):
+    def answer(request, _):
+        request.wfile.write(b"HTTP/1.1 103 Early Hints\r\n\r\n")
+        request.reply(200)
+        request.close_connection = True
+
+    receiver.answer = answer
+    timed.create_webhook("things", receiver.url)
+    put_all(timed, {"small": 1, "large": "x" * 4_000_000, "last": 1})
+    with delivering():
+        once(timed, pending=0, attempts=0)
+    assert receiver.keys() == ["small", "large", "last"]
+
+
 def test_neither_redirects_nor_proxies_are_followed(timed, delivering, new_receiver, monkeypatch):
     moved, elsewhere = new_receiver().start(), new_receiver().start()
     for name in ("http_proxy", "HTTP_PROXY", "all_proxy"):

@@ -68,7 +68,7 @@ def _without_password(url: str) -> str:
     return url.replace(f":{password}@", f":{MASK}@", 1) if password else url
 
 
-def _describe(hook: Webhook) -> WebhookInfo:
+def _describe(source: Source, hook: Webhook) -> WebhookInfo:
     record = hook.record
     return WebhookInfo(
         id=record.id,
@@ -78,7 +78,7 @@ def _describe(hook: Webhook) -> WebhookInfo:
         prefix=record.prefix,
         state="failed" if record.failed else "retrying" if record.attempts else "active",
         cursor=record.delivered,
-        pending=hook.revision - record.delivered,
+        pending=webhooks.count_pending(source, record),
         attempts=record.attempts,
         last_error=record.last_error,
         next_attempt_at=from_micros(record.next_attempt_at) if record.next_attempt_at else None,
@@ -103,15 +103,16 @@ def create_webhook(core: Core, caller: Caller, op: CreateWebhook) -> NewWebhook:
         webhooks.add(batch.connection, record)
         line.webhooks += 1
         store.touched = True
-        info = _describe(Webhook(record, line.workspace, line.slug, line.revision))
+        info = _describe(batch.connection, Webhook(record, line.workspace, line.slug, line.revision))
         return NewWebhook(**asdict(info), secret=secret)
 
     return core.alone([(caller.workspace, op.store)], create)
 
 
 def list_webhooks(core: Core, caller: Caller, op: ListWebhooks) -> WebhookList:
-    hooks = webhooks.in_workspace(core.database, caller.workspace)
-    return WebhookList([_describe(hook) for hook in hooks if caller.may_use(hook.slug)])
+    with core.database.reading() as connection:
+        hooks = webhooks.in_workspace(connection, caller.workspace)
+        return WebhookList([_describe(connection, hook) for hook in hooks if caller.may_use(hook.slug)])
 
 
 def _find(source: Source, caller: Caller, hook_id: str) -> Webhook:
@@ -136,7 +137,7 @@ def resume_webhook(core: Core, caller: Caller, op: ResumeWebhook) -> WebhookInfo
         if hook.record.failed and first <= last:
             why = f"revisions {first} to {last} were trimmed while it had failed, and are lost to it"
             webhooks.skip_to(store.connection, op.id, last, why)
-        return _describe(_find(store.connection, caller, op.id))
+        return _describe(store.connection, _find(store.connection, caller, op.id))
 
     return _change(core, caller, op.id, resume)
 

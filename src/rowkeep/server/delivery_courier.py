@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -52,9 +52,11 @@ class Courier:
                     loop.call_soon_threadsafe(changed.set)
 
         try:
-            with self._engine.watcher.watching((hook.workspace, hook.slug), alarm):
-                async with Receiver(hook.record.url, hook.record.secret) as receiver:
-                    await self._follow(receiver, changed)
+            with (
+                self._engine.watcher.watching((hook.workspace, hook.slug), alarm),
+                closing(Receiver(hook.record.url, hook.record.secret)) as receiver,
+            ):
+                await self._follow(receiver, changed)
         except Refusal as refusal:
             self.refusal = refusal
         except Unavailable as error:

@@ -59,6 +59,12 @@ def in_workspace(source: Source, workspace: str) -> list[Webhook]:
     return _select(source, "s.workspace = ? ORDER BY s.slug, w.created_at, w.id", (workspace,))
 
 
+def count_pending(source: Source, record: WebhookRecord) -> int:
+    """Counted, since a restore leaves a gap in the revisions."""
+    sql = "SELECT count(*) FROM rk_changes WHERE store = ? AND revision > ?"
+    return int(source.query(sql, (record.store, record.delivered))[0][0])
+
+
 def add(connection: Connection, record: WebhookRecord) -> None:
     connection.insert(_ADD, [astuple(record)])
 
