@@ -2,6 +2,7 @@
 
 from rowkeep.client import open, open_async
 from rowkeep.client.handles import AsyncDatabase, AsyncStore, Database, Store
+from rowkeep.client.transfer import restore
 from rowkeep.model.errors import (
     Conflict,
     CursorExpired,
@@ -51,4 +52,5 @@ __all__ = [
     "Writer",
     "open",
     "open_async",
+    "restore",
 ]

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Generator, Iterator
 from typing import Any, Self, TypedDict, Unpack
 
+from rowkeep.client import transfer
 from rowkeep.client.flows import FlowMethod
 from rowkeep.client.locks import AsyncLock, Lock
 from rowkeep.client.methods import (
@@ -55,7 +56,7 @@ class _StoreOperations(Handle):
         return self._store
 
 
-class Store(_StoreOperations, SyncHandle):
+class Store(_StoreOperations, transfer.StoreTransfers, SyncHandle):
     """The rows of one store."""
 
     def scan(self, **options: Unpack[ScanOptions]) -> Iterator[Row]:
@@ -72,7 +73,7 @@ class Store(_StoreOperations, SyncHandle):
         return Lock(self.transport, self.slug, key, lease, wait)
 
 
-class AsyncStore(_StoreOperations, AsyncHandle):
+class AsyncStore(_StoreOperations, transfer.AsyncStoreTransfers, AsyncHandle):
     """The rows of one store, with awaitable operations."""
 
     async def scan(self, **options: Unpack[ScanOptions]) -> AsyncIterator[Row]:
@@ -130,7 +131,7 @@ def _checked(slug_or_id: str) -> str:
     return check_store(check_text(slug_or_id, "a store's slug"))
 
 
-class Database(_DatabaseOperations, SyncHandle):
+class Database(_DatabaseOperations, transfer.DatabaseTransfers, SyncHandle):
     """One workspace. Safe across threads, and after a fork."""
 
     def store(self, slug_or_id: str) -> Store:
@@ -146,7 +147,7 @@ class Database(_DatabaseOperations, SyncHandle):
         self.close()
 
 
-class AsyncDatabase(_DatabaseOperations, AsyncHandle):
+class AsyncDatabase(_DatabaseOperations, transfer.AsyncDatabaseTransfers, AsyncHandle):
     """One workspace, with awaitable operations."""
 
     def store(self, slug_or_id: str) -> AsyncStore:

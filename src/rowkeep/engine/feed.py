@@ -74,9 +74,9 @@ def _can_resume(connection: Connection, store: stores.StoreRecord, after: int, h
 
 def newest_revision(source: Source, store: stores.StoreRecord, key: str) -> int | None:
     """The revision of the key's last change, unless that was a removal which has been trimmed."""
-    found = rows.load(source, store.id, [key])
+    found = rows.load_one(source, store.id, key)
     return (
-        read_row(found[0][5]).version
+        read_row(found[5]).version
         if found
         else changes.last_removal(source, store.id, key, store.revision + 1)
     )

@@ -175,11 +175,10 @@ def _refusal(
 ) -> Write:
     result: Write = op.result(False, reason=why, row=batch.show(store, row, caller))
     fill_value(caller, op, result)
-    if isinstance(result, Count) and isinstance(op, Increment) and why == "bounds":
-        if row and (
-            ends := [at for at in (row.expires_at, row.field_expires_at.get(parse_path(op.field)[0])) if at]
-        ):
-            result.retry_after = (min(ends) - store.now).total_seconds()
+    if isinstance(result, Count) and isinstance(op, Increment) and row and why == "bounds":
+        deadlines = (row.expires_at, row.field_expires_at.get(parse_path(op.field)[0]))
+        if end := min(filter(None, deadlines), default=None):
+            result.retry_after = (end - store.now).total_seconds()
     return result
 
 

@@ -1,5 +1,6 @@
 """Reads what a selection requires, to tell storage where its matches can be. It never decides a match."""
 
+from math import inf
 from typing import Any
 
 from msgspec import Struct
@@ -8,14 +9,17 @@ from rowkeep.engine.config import ENTRY_BYTES, TAGS_PATH, StoreConfig, entry_val
 from rowkeep.model.filters import Condition
 from rowkeep.model.operations.bulk import Selection
 from rowkeep.model.ordering import ABSENT
+from rowkeep.model.paths import Path
 from rowkeep.model.values import encode, is_number
+from rowkeep.storage.database import Prematch
 from rowkeep.storage.entries import Span
 from rowkeep.storage.rows import KeyRange
 
 _LAST_CHARACTER = "\U0010ffff"
 _LARGEST_PLAIN_FLOAT = 1e15  # beyond this, a whole float may be written with an exponent
 _MOST_SPANS = 20
-_MOST_NEEDLES = 4
+_MOST_HINTS = 4
+_NEEDLE_CHARACTERS = 100
 
 type Narrowing = list[Span]  # every match has an entry in one of these
 
@@ -23,7 +27,7 @@ type Narrowing = list[Span]  # every match has an entry in one of these
 class Plan(Struct):
     keys: KeyRange
     narrowings: list[Narrowing]
-    needles: list[bytes]  # text that every match's document holds
+    hints: Prematch
 
 
 def plan(selection: Selection, config: StoreConfig) -> Plan:
@@ -33,8 +37,9 @@ def plan(selection: Selection, config: StoreConfig) -> Plan:
         conditions = [each for each in required if each.field == field]
         if conditions and (spans := _spans(field.name, conditions)) is not None:
             narrowings.append(spans)
-    needles = [needle for each in required if (needle := _needle(each))]
-    return Plan(_key_range(selection), narrowings, needles[:_MOST_NEEDLES])
+    needles = [needle[:_NEEDLE_CHARACTERS] for each in required if (needle := _needle(each))]
+    numbers = [bounds for each in required if (bounds := _number_bounds(each))]
+    return Plan(_key_range(selection), narrowings, Prematch(needles[:_MOST_HINTS], numbers[:_MOST_HINTS]))
 
 
 def _key_range(selection: Selection) -> KeyRange:
@@ -92,28 +97,45 @@ def _bounds(condition: Condition) -> tuple[bytes, bytes] | None:
     return None
 
 
-def _needle(condition: Condition) -> bytes | None:
-    """Documents are written in one way, so a field's name and value have a known spelling."""
+def _text(value: Any) -> str:
+    return encode(value).decode()
+
+
+def _label(path: Path) -> str:
+    """Documents are written in one way, so a field's name has a known spelling."""
+    return _text(path[-1])[1:] + ":"  # a search that starts with a quote stops at every string
+
+
+def _needle(condition: Condition) -> str | None:
     path, operand = condition.field.path, condition.operand
     if path is None:
         return None
-    label = encode(path[-1]) + b":"
     match condition.operator:
         case "$eq":
-            return label + _start_of(operand)
+            return _label(path) + _start_of(operand)
         case "$prefix":
-            return label + encode(operand)[:-1]
+            return _label(path) + _text(operand)[:-1]
         case "$contains" if type(operand) is str:
-            return encode(operand)[1:-1]
+            return _text(operand)[1:-1]
         case "$exists" if operand:
-            return label
+            return _label(path)
     return None
 
 
-def _start_of(value: Any) -> bytes:
+def _start_of(value: Any) -> str:
     """How every value that is the same as this one starts."""
     if type(value) in (dict, list):
-        return b""
+        return ""
     if is_number(value) and value == int(value):
-        return encode(int(value)) if 0 < abs(value) < _LARGEST_PLAIN_FLOAT else b""
-    return encode(value)
+        return _text(int(value)) if 0 < abs(value) < _LARGEST_PLAIN_FLOAT else ""
+    return _text(value)
+
+
+def _number_bounds(condition: Condition) -> tuple[str, float, float] | None:
+    path, operand = condition.field.path, condition.operand
+    if path is None or not is_number(operand) or abs(operand) > 1e300:
+        return None
+    slack = abs(operand) * 1e-9 + 1e-300  # a database reads numbers less exactly
+    if condition.operator in ("$gt", "$gte"):
+        return _label(path), operand - slack, inf
+    return (_label(path), -inf, operand + slack) if condition.operator in ("$lt", "$lte") else None

@@ -135,8 +135,8 @@ class Search:
             keys, step = keys.beyond(_KEY(record)), min(step * 4, _LONGEST_STEP)
 
     def _table(self, keys: KeyRange) -> Iterator[Record]:
-        connection, store, needles = self._connection, self._store.id, self._plan.needles
-        return self._in_steps(lambda rest, step: rows.walk(connection, store, rest, step, needles), keys)
+        connection, store, hints = self._connection, self._store.id, self._plan.hints
+        return self._in_steps(lambda rest, step: rows.walk(connection, store, rest, step, hints), keys)
 
     def _span(self, span: Span, keys: KeyRange) -> Iterator[Record]:
         connection, store = self._connection, self._store.id

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from rowkeep.storage.database import Connection, Insert, Record, Source, in_lists, not_in
+from rowkeep.storage.database import Connection, Insert, Prematch, Record, Source, in_lists, not_in
 
 # Store, key, due, ends, attempts and doc.
 type RowRecord = tuple[int, str, int | None, int | None, int, bytes]
@@ -19,6 +19,7 @@ SELECT_DOC = (
 _COLUMNS = "store key due ends attempts doc"
 _SELECT = f"SELECT {', '.join(_COLUMNS.split())} FROM rk_rows"
 _SELECT_ONE = f"{_SELECT} WHERE store = ? AND key = ?"
+_ANY_TEXT = Prematch()
 _SAVE = Insert.into("rk_rows", _COLUMNS, on="store key", update="due ends attempts doc")
 
 
@@ -67,11 +68,11 @@ def remove(connection: Connection, store: int, keys: Iterable[str]) -> None:
 
 
 def walk(
-    connection: Connection, store: int, keys: KeyRange, limit: int, needles: Sequence[bytes] = ()
+    connection: Connection, store: int, keys: KeyRange, limit: int, hints: Prematch = _ANY_TEXT
 ) -> Iterator[Record]:
-    """Key and doc of the rows in a range whose text holds every needle."""
+    """Key and doc of the rows in a range that may fit the hints."""
     bounds, values = keys.sql()
-    holds = " AND instr(doc, ?) > 0" * len(needles)
+    holds, needles = connection.prematch(hints)
     sql = f"SELECT key, doc FROM rk_rows WHERE store = ? AND {bounds}{holds} ORDER BY {keys.order} LIMIT ?"
     return connection.stream(sql, (store, *values, *needles, limit))
 
