@@ -68,7 +68,7 @@ def update(slug: str, /, *, settings: Settings = _UNCHANGED, place: Place = HERE
     show(call(admin.UpdateStore, place, store=slug, **settings.arguments()))
 
 
-@store.command(alias="show")
+@store.command
 def describe(slug: str, /, *, place: Place = HERE) -> None:
     """Print a store's settings and size."""
     show(call(admin.DescribeStore, place, store=slug))
