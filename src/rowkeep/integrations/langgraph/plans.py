@@ -4,14 +4,13 @@ A plan is a generator: it yields an operation, is sent that operation's result, 
 """
 
 from collections.abc import Generator, Iterable, Mapping
-from itertools import batched, takewhile
+from itertools import batched
 from typing import Any
 
 from langgraph.store.base import (
     GetOp,
     Item,
     ListNamespacesOp,
-    MatchCondition,
     Op,
     PutOp,
     Result,
@@ -21,6 +20,7 @@ from langgraph.store.base import (
 
 from rowkeep.integrations.langgraph import filters, keys, lifetimes
 from rowkeep.integrations.langgraph.keys import Namespace
+from rowkeep.integrations.langgraph.namespaces import list_namespaces
 from rowkeep.model import limits
 from rowkeep.model.errors import Invalid
 from rowkeep.model.operations import Operation, parse
@@ -29,8 +29,6 @@ from rowkeep.model.operations.keyed import Delete, Get, Put, Touch
 from rowkeep.model.rows import Row
 
 type Plan[R] = Generator[Operation[Any], Any, R]
-
-_NAMESPACE_PAGE = 64
 
 
 def batch(store: str, ops: Iterable[Op]) -> Plan[list[Result]]:
@@ -42,26 +40,28 @@ def batch(store: str, ops: Iterable[Op]) -> Plan[list[Result]]:
             row = (yield Get(store, keys.row_key(op.namespace, op.key))).row
             if row and row.expires_at and op.refresh_ttl:
                 yield from _refresh(store, [row])
-            results.append(row and _item(row, op))
+            results.append(row and as_item(row, op.namespace, op.key))
         elif isinstance(op, PutOp):
             writes[keys.row_key(op.namespace, op.key)] = op
             results.append(None)
+        elif not isinstance(op, SearchOp | ListNamespacesOp):
+            raise Invalid(f"{type(op).__name__} is not an operation of a LangGraph store")
+        elif not all(isinstance(number, int) and number >= 0 for number in (op.limit, op.offset)):
+            raise Invalid("limit and offset must be whole numbers, and not negative")
         elif isinstance(op, SearchOp):
             results.append((yield from _search(store, op)))
-        elif isinstance(op, ListNamespacesOp):
-            results.append((yield from _list_namespaces(store, op)))
         else:
-            raise Invalid(f"{type(op).__name__} is not an operation of a LangGraph store")
+            results.append((yield from list_namespaces(store, op)))
     if writes:
         yield from _commits([_write(store, key, op) for key, op in writes.items()])
     return results
 
 
-def _item(row: Row, op: GetOp) -> Item:
+def as_item(row: Row, namespace: Namespace, key: str) -> Item:
     return Item(
         value=row.data,
-        key=op.key,
-        namespace=op.namespace,
+        key=key,
+        namespace=namespace,
         created_at=row.created_at,
         updated_at=lifetimes.updated_at(row),
     )
@@ -89,14 +89,8 @@ def _refresh(store: str, rows: list[Row]) -> Plan[None]:
                 yield Touch(store, **each)
 
 
-def _check_window(op: SearchOp | ListNamespacesOp) -> None:
-    if not all(isinstance(number, int) and number >= 0 for number in (op.limit, op.offset)):
-        raise Invalid("limit and offset must be whole numbers, and not negative")
-
-
 def _search(store: str, op: SearchOp) -> Plan[list[SearchItem]]:
     """Without an index, LangGraph's stores ignore `query`; so does this."""
-    _check_window(op)
     if not isinstance(op.filter, Mapping | None):
         raise Invalid("filter must be a mapping of field names to values")
     matches = filters.fields_test(op.filter or {})
@@ -119,35 +113,3 @@ def _search(store: str, op: SearchOp) -> Plan[list[SearchItem]]:
         SearchItem(*keys.split_key(row.key), row.data, row.created_at, lifetimes.updated_at(row))
         for row in rows
     ]
-
-
-def _fits(namespace: Namespace, condition: MatchCondition) -> bool:
-    path = condition.path
-    labels = (
-        namespace[: len(path)] if condition.match_type == "prefix" else namespace[::-1][: len(path)][::-1]
-    )
-    return len(labels) == len(path) and all(
-        wanted in ("*", label) for wanted, label in zip(path, labels, strict=True)
-    )
-
-
-def _list_namespaces(store: str, op: ListNamespacesOp) -> Plan[list[Namespace]]:
-    """Reads a few rows at a time, and jumps over the rest of the last one's namespace."""
-    _check_window(op)
-    conditions = op.match_conditions or ()
-    root = next((each.path for each in conditions if each.match_type == "prefix"), ())
-    prefix = keys.subtree_prefix(tuple(takewhile("*".__ne__, root)))
-    found: set[Namespace] = set()
-    where = None
-    while True:
-        page = yield List(store, prefix=prefix, where=where, limit=_NAMESPACE_PAGE)
-        namespaces = [keys.split_key(row.key)[0] for row in page.rows]
-        for namespace in set(namespaces):
-            if all(_fits(namespace, condition) for condition in conditions):
-                found.add(namespace[: op.max_depth])
-        if not page.cursor:
-            return sorted(found)[op.offset : op.offset + op.limit]
-        last, shown = namespaces[-1], namespaces[-1][: op.max_depth]
-        nothing_new_below = shown and len(shown) == op.max_depth and shown in found
-        done = keys.subtree_prefix(shown) if nothing_new_below else keys.row_key(last, "")
-        where = {"$key": {"$gte": keys.beyond(done), "$gt": page.rows[-1].key}}

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 
-from langgraph.store.base import BaseStore, Op, Result, TTLConfig
+from langgraph.store.base import BaseStore, Item, Op, Result, TTLConfig
 
 from rowkeep.client.handles import AsyncDatabase, Database
-from rowkeep.integrations.langgraph import plans
+from rowkeep.integrations.langgraph import keys, plans
 from rowkeep.model.errors import Invalid
+from rowkeep.model.operations.keyed import Get
 
 
 class RowkeepStore(BaseStore):
@@ -25,6 +26,13 @@ class RowkeepStore(BaseStore):
         self._transport = db.transport
         self._slug = db.store(store).slug
         self.ttl_config = ttl
+
+    def get(self, namespace: keys.Namespace, key: str, *, refresh_ttl: bool | None = None) -> Item | None:
+        """Skips the batch and its plan, which take as long as the read, unless there is a TTL to refresh."""
+        row = self._transport.execute(Get(self._slug, keys.row_key(namespace, key))).row
+        if row and row.expires_at and refresh_ttl is not False:
+            return super().get(namespace, key, refresh_ttl=refresh_ttl)
+        return plans.as_item(row, namespace, str(key)) if row else None
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         plan, result = plans.batch(self._slug, ops), None

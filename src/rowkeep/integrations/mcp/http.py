@@ -4,8 +4,6 @@ import socket
 import sys
 
 import uvicorn
-from starlette.datastructures import Headers
-from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from rowkeep.client.transport import Transport
@@ -14,6 +12,8 @@ from rowkeep.integrations.mcp.server import Context, agent_name, build_server
 from rowkeep.integrations.mcp.tools import Policy
 from rowkeep.model import limits
 from rowkeep.model.errors import Invalid, RowkeepError, Unauthorized
+from rowkeep.server.access import Headers, header_text
+from rowkeep.server.problems import problem_response
 
 _TRANSPORT = "rowkeep.transport"
 
@@ -22,36 +22,27 @@ def _guarded(app: ASGIApp, bearers: Bearers) -> ASGIApp:
     async def guard(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
             try:
-                scope[_TRANSPORT] = await bearers.admit(_bearer_token(Headers(scope=scope)))
+                scope[_TRANSPORT] = await bearers.admit(_bearer_token(dict(scope["headers"])))
             except RowkeepError as error:
-                return await _problem(error)(scope, receive, send)
+                return await problem_response(error)(scope, receive, send)
         return await app(scope, receive, send)
 
     return guard
 
 
 def _bearer_token(headers: Headers) -> str:
-    match headers.get("authorization", "").split():
+    match (header_text(headers, b"authorization") or "").split():
         case [scheme, token] if scheme.lower() == "bearer":
             return token
     raise Unauthorized("send a Rowkeep token in the header `Authorization: Bearer TOKEN`")
 
 
-def _problem(error: RowkeepError) -> JSONResponse:
-    return JSONResponse(
-        {"status": error.status, "code": error.code, "detail": error.message},
-        error.status,
-        {"WWW-Authenticate": "Bearer"} if isinstance(error, Unauthorized) else None,
-        "application/problem+json",
-    )
-
-
 def _app(bearers: Bearers, policy: Policy, host: str) -> ASGIApp:
     def transport_for(context: Context) -> Transport:
         assert context.request
-        headers, transport = context.request.headers, context.request.scope[_TRANSPORT]
-        workflow = policy.agent or headers.get("rowkeep-workflow") or agent_name(context, policy)
-        named: Transport = transport.acting_as(workflow, headers.get("rowkeep-run") or None)
+        headers, transport = dict(context.request.scope["headers"]), context.request.scope[_TRANSPORT]
+        workflow = policy.agent or header_text(headers, b"rowkeep-workflow") or agent_name(context, policy)
+        named: Transport = transport.acting_as(workflow, header_text(headers, b"rowkeep-run"))
         return named
 
     app = build_server(policy, transport_for).streamable_http_app(

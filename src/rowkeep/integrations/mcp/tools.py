@@ -108,6 +108,10 @@ def _tool(name: str) -> Tool:
 TOOLS = {name: _tool(name) for name in _OPTIONS}
 
 
+def _scopes_of(name: str) -> set[Scope | None]:
+    return {OPERATIONS[name].scope, "read"} if name == "claim" else {OPERATIONS[name].scope}
+
+
 class Policy(Struct, frozen=True, kw_only=True):
     """What the operator lets agents do, whatever their tokens allow, and the name to record them under."""
 
@@ -123,5 +127,5 @@ class Policy(Struct, frozen=True, kw_only=True):
         return None
 
     def offered(self, scopes: list[Scope]) -> list[Tool]:
-        allowed = (name for name in TOOLS if "admin" in scopes or OPERATIONS[name].scope in scopes)
+        allowed = (name for name in TOOLS if "admin" in scopes or _scopes_of(name).issubset(scopes))
         return [TOOLS[name] for name in allowed if not self.refusal(name)]
