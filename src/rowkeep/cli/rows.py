@@ -51,7 +51,7 @@ def put(
 def merge(
     store: str,
     key: Text,
-    data: Json = "{}",
+    data: Json = "",
     /,
     *,
     unset: Annotated[list[str] | None, Parameter(help="A path to remove first; may be repeated.")] = None,
@@ -65,7 +65,7 @@ def merge(
 ) -> int:
     """Merge fields into a row: maps deeply, anything else replaces."""
     times = {"ttl": ttl, "expires_at": expires_at, "field_ttl": field_ttl}
-    options = {"data": read_json(data, "DATA"), "unset": unset, "tags": tags}
+    options = {"unset": unset, "tags": tags} | ({"data": read_json(data, "DATA")} if data else {})
     return write(keyed.Merge, place, author, conditions, store=store, key=key, **times, **options)
 
 

@@ -18,6 +18,7 @@ from rowkeep.client.methods import (
 from rowkeep.model.names import check_store, check_text
 from rowkeep.model.operations import admin, bulk, keyed, runs
 from rowkeep.model.operations.base import Duration, Key
+from rowkeep.model.results import Page
 from rowkeep.model.rows import Row
 
 _SCAN_PAGE = 500
@@ -29,6 +30,12 @@ class ScanOptions(TypedDict, total=False):
     where: dict[str, Any] | None
     sort: str | None
     limit: int  # rows per page, not in all
+    cursor: str | None
+    offset: int
+
+
+def _for_next_page(arguments: dict[str, Any], page: Page) -> dict[str, Any] | None:
+    return arguments | {"cursor": page.cursor, "offset": 0} if page.cursor else None
 
 
 class _StoreOperations(Handle):
@@ -61,12 +68,11 @@ class Store(_StoreOperations, transfer.StoreTransfers, SyncHandle):
 
     def scan(self, **options: Unpack[ScanOptions]) -> Iterator[Row]:
         """Every matching row, a page at a time."""
-        options.setdefault("limit", _SCAN_PAGE)
-        page = self.list(**options)
-        yield from page.rows
-        while page.cursor:
-            page = self.list(**options, cursor=page.cursor)
+        arguments: dict[str, Any] | None = {"limit": _SCAN_PAGE, **options}
+        while arguments:
+            page = self.list(**arguments)
             yield from page.rows
+            arguments = _for_next_page(arguments, page)
 
     def lock(self, key: Key, lease: Duration = "30s", *, wait: Duration = None) -> Lock:
         """A `with` block that waits for the key's lease (at most `wait`, if given) and keeps renewing it."""
@@ -78,14 +84,12 @@ class AsyncStore(_StoreOperations, transfer.AsyncStoreTransfers, AsyncHandle):
 
     async def scan(self, **options: Unpack[ScanOptions]) -> AsyncIterator[Row]:
         """Every matching row, a page at a time."""
-        options.setdefault("limit", _SCAN_PAGE)
-        cursor = None
-        while True:
-            page = await self.list(**options, cursor=cursor)
+        arguments: dict[str, Any] | None = {"limit": _SCAN_PAGE, **options}
+        while arguments:
+            page = await self.list(**arguments)
             for row in page.rows:
                 yield row
-            if not (cursor := page.cursor):
-                return
+            arguments = _for_next_page(arguments, page)
 
     def lock(self, key: Key, lease: Duration = "30s", *, wait: Duration = None) -> AsyncLock:
         """An `async with` block that waits for the key's lease and keeps renewing it."""

@@ -21,9 +21,7 @@ class Handle:
         self._runners: dict[type, Callable[[Any], Any]] = {}
 
     def _add_runner(self, op: Operation[Any]) -> Callable[[Any], Any]:
-        runner = self._runners[type(op)] = getattr(
-            self.transport, "runner", lambda op: self.transport.execute
-        )(op)
+        runner = self._runners[type(op)] = self.transport.runner(op)
         return runner
 
 

@@ -1,5 +1,6 @@
 """How a handle reaches the data."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 from rowkeep.model.operations import Operation
@@ -9,6 +10,9 @@ class Transport(Protocol):
     """Carries operations for one caller. Those derived from one share its connections."""
 
     def execute[R](self, op: Operation[R], /) -> R: ...
+
+    def runner[R](self, op: Operation[R], /) -> Callable[[Operation[R]], R]:
+        """Like `execute`, and maybe quicker, for operations of this kind on this store."""
 
     async def execute_async[R](self, op: Operation[R], /) -> R: ...
 

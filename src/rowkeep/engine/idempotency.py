@@ -5,8 +5,6 @@ from copy import copy
 from hashlib import sha256
 from typing import Any
 
-import msgspec
-
 from rowkeep.engine import documents
 from rowkeep.engine.batch import Batch
 from rowkeep.engine.keyed import fill_value
@@ -16,10 +14,8 @@ from rowkeep.model.errors import Invalid
 from rowkeep.model.operations.base import RETRY_KEY_PREFIX, Repeatable
 from rowkeep.model.operations.bulk import Transaction
 from rowkeep.model.results import Claims, FieldWrite, Outcomes
-from rowkeep.model.values import decode, encode
+from rowkeep.model.values import decode, encode, encode_sorted
 from rowkeep.storage import replies
-
-_encode_sorted = msgspec.json.Encoder(order="deterministic").encode
 
 
 def reply_id(caller: Caller, op: Repeatable[Any]) -> bytes | None:
@@ -81,7 +77,7 @@ def _has_secrets(batch: Batch, caller: Caller, op: Any) -> bool:
 
 
 def _fingerprint(batch: Batch, op: Repeatable[Any], *, keyed: bool) -> bytes:
-    text = _encode_sorted(op)
+    text = encode_sorted(op)
     return b"k" + batch.keyring.digest(batch.connection, text) if keyed else b"p" + sha256(text).digest()
 
 

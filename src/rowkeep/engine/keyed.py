@@ -7,8 +7,9 @@ from typing import Any
 from rowkeep.engine import rules
 from rowkeep.engine.batch import Batch
 from rowkeep.engine.overlay import Overlay
+from rowkeep.model import limits
 from rowkeep.model.callers import Caller
-from rowkeep.model.errors import Forbidden, Invalid, RowkeepError
+from rowkeep.model.errors import Forbidden, Invalid, RowkeepError, TooLarge
 from rowkeep.model.operations.bulk import Transaction
 from rowkeep.model.operations.keyed import (
     Acquire,
@@ -36,12 +37,19 @@ def apply_keyed(batch: Batch, caller: Caller, op: Any) -> Any:
 
 def apply_transaction(batch: Batch, caller: Caller, transaction: Transaction) -> Outcomes:
     members = transaction.operations
-    rollbacks = [batch.stores[caller.workspace, slug].savepoint() for slug in {op.store for op in members}]
+    stores = {slug: batch.stores[caller.workspace, slug] for slug in {op.store for op in members}}
+    rollbacks = [store.savepoint() for store in stores.values()]
     results: list[Any] = []
+    size = 0
     try:
         for op in members:
-            results.append(result := apply_keyed(batch, caller, op))
-            if _aborts(op, result):
+            store = stores[op.store]
+            size -= store.handled_bytes
+            result = _APPLY[type(op)](batch, store, caller, op)
+            if (size := size + store.handled_bytes) > limits.BATCH_BYTES:
+                raise batch_too_large()
+            results.append(result)
+            if not result and _aborts(op, result):
                 break
         else:
             return Outcomes(True, results=results)
@@ -50,7 +58,6 @@ def apply_transaction(batch: Batch, caller: Caller, transaction: Transaction) ->
         raise error.in_operation(len(results)) from None
     _call_all(rollbacks)
     if getattr(result, "row", None):  # as it is now, and not as the undone members left it
-        store = batch.stores[caller.workspace, op.store]
         result.row = batch.show(store, store.current(op.key), caller)
         fill_value(caller, op, result)
     # What came before the failure never happened, so its results say nothing.
@@ -58,8 +65,13 @@ def apply_transaction(batch: Batch, caller: Caller, transaction: Transaction) ->
     return Outcomes(False, results=[*undone, result], failed_at=len(undone))
 
 
+def batch_too_large() -> TooLarge:
+    limit = limits.BATCH_BYTES
+    return TooLarge(f"these rows come to more than {limit >> 20} MiB; use fewer at a time", limit=limit)
+
+
 def _aborts(op: Any, result: Any) -> bool:
-    if result or type(op) is Get:
+    if type(op) is Get:
         return False
     # A row that is gone already is all that a plain delete asks for.
     return not (type(op) is Delete and result.reason == "missing" and not op.if_exists and not op.if_version)

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from rowkeep.engine import documents, purging, rules
 from rowkeep.engine.config import StoreConfig
+from rowkeep.model import limits
 from rowkeep.model.errors import RowCap
 from rowkeep.model.rows import NOBODY, ChangeType, Row, Writer
 from rowkeep.model.times import to_micros
@@ -38,6 +39,7 @@ class Overlay:
         self.has_line = True  # in `rk_stores`; a store that nothing gets written to is never created
         self.reconfigured = False
         self.touched = False
+        self.handled_bytes = 0
         self._rows: dict[str, RowRecord | None] = {}
         self._written: dict[str, RowRecord | None] = {}
         self._entries: dict[str, tuple[set[Entry], set[Entry]]] = {}  # in the database, and wanted
@@ -63,10 +65,12 @@ class Overlay:
     def load(self, keys: Iterable[str]) -> None:
         """Reads rows ahead, in one statement."""
         wanted = dict.fromkeys([key for key in keys if key not in self._rows])
-        self._rows |= wanted
-        if wanted and self.exists:
-            for record in rows.load(self.connection, self.record.id, wanted):
-                self._rows[record[1]] = record
+        size = 0
+        for record in rows.load(self.connection, self.record.id, wanted) if self.exists else ():
+            self._rows[record[1]] = record
+            if (size := size + len(record[5])) > limits.PAGE_BYTES:
+                return  # the others are read if their turn comes
+        self._rows = wanted | self._rows
 
     def doc(self, key: str) -> bytes:
         record = self._rows[key]
@@ -81,6 +85,7 @@ class Overlay:
             record = self._rows[key] = rows.load_one(self.connection, self.record.id, key)
         if record is None:
             return None
+        self.handled_bytes += len(record[5])
         stored = documents.read_row(record[5])
         if record[2] is None or record[2] > self.micros:
             return stored
@@ -108,7 +113,10 @@ class Overlay:
                 raise RowCap(f"store {self.record.slug!r} is at its cap of {cap:,} rows", row_cap=cap)
             ended = rows.ended_keys(self.connection, self.record.id, self.micros, limit)
             self.load(ended)
-            for key in ended:
+            unflushed = [
+                key for key, row in self._written.items() if row and row[3] and row[3] <= self.micros
+            ]
+            for key in ended + unflushed:
                 self.current(key)
             limit = limit * 4 if len(ended) == limit else 0
 
@@ -119,6 +127,7 @@ class Overlay:
         due = ends = None
         if (row.expires_at or row.field_expires_at) and (first := rules.first_deadline(row)):
             due, ends = to_micros(first), to_micros(end) if (end := rules.end_of(row)) else None
+        self.handled_bytes += len(doc)
         attempts = old[4] if old and not fresh else 0
         self._rows[key] = self._written[key] = (self.record.id, key, due, ends, attempts, doc)
         if self.config.indexes or row.tags or (before and before.tags):

@@ -1,5 +1,6 @@
 """Reading rows: by key, and by selection."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -11,6 +12,7 @@ from rowkeep.engine.core import Core
 from rowkeep.engine.documents import read_row
 from rowkeep.engine.expiry import sweep_keys
 from rowkeep.engine.jobs import job_for
+from rowkeep.engine.keyed import batch_too_large
 from rowkeep.engine.search import Search
 from rowkeep.model import limits
 from rowkeep.model.callers import Caller
@@ -62,9 +64,13 @@ def snapshot(core: Core, workspace: str, slug: str) -> Iterator[Snapshot]:
 def get_many(core: Core, caller: Caller, op: GetMany) -> FoundMany:
     keys = list(map(str, op.keys))
     with snapshot(core, caller.workspace, op.store) as (connection, store, now):
-        records = rows.load(connection, store.id, set(keys)) if store else []
-        micros = to_micros(now)
-        live = {key: (owner, doc) for owner, key, _, ends, _, doc in records if ends is None or ends > micros}
+        live: dict[str, tuple[int, bytes]] = {}
+        asked, micros, size = Counter(keys), to_micros(now), 0
+        for owner, key, _, ends, _, doc in rows.load(connection, store.id, asked) if store else ():
+            if ends is None or ends > micros:
+                live[key] = owner, doc
+                if (size := size + asked[key] * len(doc)) > limits.BATCH_BYTES:
+                    raise batch_too_large()
         return FoundMany(
             [
                 Found(True, core.show(connection, caller, *live[key])) if key in live else Found(False, None)

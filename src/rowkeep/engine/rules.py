@@ -11,6 +11,7 @@ from datetime import datetime
 from decimal import Context, Decimal
 from typing import Any
 
+from rowkeep.model import limits
 from rowkeep.model.errors import Invalid
 from rowkeep.model.operations.keyed import (
     Advance,
@@ -80,6 +81,8 @@ def put(op: Put, current: Row | None, now: datetime, default_ttl: object) -> Row
 
 
 def put_row(op: PutRow, current: Row | None, now: datetime, default_ttl: object) -> Row:
+    if op.created_at and (op.created_at - now).total_seconds() > limits.DURATION_SECONDS:
+        raise Invalid("created_at is more than 100 years ahead")
     created_at = op.created_at or (current.created_at if current else now)
     return Row(
         str(op.key), op.data, 0, created_at, now, op.tags or [], op.expires_at, op.field_expires_at or {}
@@ -93,7 +96,8 @@ def merge(op: Merge, current: Row | None, now: datetime, default_ttl: object) ->
         for path in op.unset:
             data = without(data, parse_path(path))
         row = _revised(op, row, now, data, row.expires_at)
-    row = _revised(op, row, now, deep_merge(row.data, op.data), row.expires_at)
+    if op.data is not MISSING:
+        row = _revised(op, row, now, deep_merge(row.data, op.data), row.expires_at)
     if op.field_ttl is not None:
         _set_field_deadlines(row, op.data, op.field_ttl)
     if op.tags is not None:

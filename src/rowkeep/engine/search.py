@@ -28,6 +28,10 @@ _KEY, _DOC = itemgetter(-2), itemgetter(-1)
 _INVERTED = bytes(range(255, -1, -1))
 
 
+class _Wasteful(Exception):
+    """A walk of the sort's index has read more rows than another index leaves in all."""
+
+
 def selects(selection: Selection, row: Row) -> bool:
     return (
         row.key.startswith(selection.prefix)
@@ -81,7 +85,7 @@ class Search:
                 sieve(self._matches(self._by_key(keys.beyond(after[1]) if after else keys))), wanted
             )
         if sort in self._config.indexes and not self._has_few_candidates():
-            return islice(self._by_index(wanted, after, sieve), wanted)
+            return islice(self._by_index_while_cheaper(wanted, after, sieve), wanted)
         return self._sorted(sieve(self._matches(self._by_key(keys))), wanted, after)
 
     def _matches(self, records: Iterable[Record]) -> Iterator[Match]:
@@ -93,20 +97,20 @@ class Search:
             ):
                 yield row, doc
 
-    def _size(self, narrowing: planner.Narrowing) -> int:
+    def _size(self, narrowing: planner.Narrowing, most: int = _FEW) -> int:
         return min(
-            _FEW, sum(entries.count(self._connection, self._store.id, span, _FEW) for span in narrowing)
+            most, sum(entries.count(self._connection, self._store.id, span, most) for span in narrowing)
         )
 
-    def _has_few_candidates(self) -> bool:
+    def _has_few_candidates(self, few: int = _FEW) -> bool:
         """Whether something other than the sort's own index narrows the search to a few rows."""
         keys, sort = self._plan.keys, self._selection.sort
-        if (keys.low or keys.high) and rows.count_keys(self._connection, self._store.id, keys, _FEW) < _FEW:
+        if (keys.low or keys.high) and rows.count_keys(self._connection, self._store.id, keys, few) < few:
             return True
         others = [
             each for each in self._plan.narrowings if not each or each[0].path != sort.name or len(each) > 1
         ]
-        return any(self._size(each) < _FEW for each in others)
+        return any(self._size(each, few) < few for each in others)
 
     # In key order.
 
@@ -178,6 +182,21 @@ class Search:
             docs = {record[1]: record[5] for record in rows.load(self._connection, self._store.id, chunk)}
             yield from ((read_row(docs[key]), docs[key]) for key in chunk)
 
+    def _by_index_while_cheaper(self, wanted: int, after: Position | None, sieve: Sieve) -> Iterator[Match]:
+        """The sort's index may start with rows that another rules out, such as a queue's finished jobs."""
+        try:
+            for match in self._by_index(wanted, after, sieve):
+                after = self.position(match[0])
+                yield match
+        except _Wasteful:
+            yield from self._sorted(sieve(self._matches(self._by_key(self._plan.keys))), wanted, after)
+
+    def _watched(self, walk: Iterator[Record]) -> Iterator[Record]:
+        for seen, record in enumerate(walk, 1):
+            if seen % _FEW == 0 and (seen // _FEW).bit_count() == 1 and self._has_few_candidates(4 * seen):
+                raise _Wasteful
+            yield record
+
     def _by_index(self, wanted: int, after: Position | None, sieve: Sieve) -> Iterator[Match]:
         path = self._selection.sort.name
         own = [each[0] for each in self._plan.narrowings if len(each) == 1 and each[0].path == path]
@@ -185,7 +204,9 @@ class Search:
         start = after and (after[0][:ENTRY_BYTES], after[1] if len(after[0]) < ENTRY_BYTES else "")
         walk = self._falling(span, start) if self._selection.descending else self._rising(span, start)
         # Long values share a cut-off entry, which says nothing of their order.
-        for cut_value, records in groupby(walk, lambda record: len(record[0]) == ENTRY_BYTES and record[0]):
+        for cut_value, records in groupby(
+            self._watched(walk), lambda record: len(record[0]) == ENTRY_BYTES and record[0]
+        ):
             matches = sieve(self._matches(records))
             yield from self._sorted(matches, wanted, after) if cut_value else matches
 

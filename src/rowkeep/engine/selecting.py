@@ -78,7 +78,12 @@ def _unleased_keys(core: Core, name: tuple[str, str], selection: Selection, want
                 yield from (match for match in chunk if match[0].key not in held)
 
         search = Search(connection, store, core.configs.of(connection, store), selection, now)
-        return [row.key for row, _ in search.first(wanted, sieve=unleased)]
+        keys, size = [], 0
+        for row, doc in search.first(wanted, sieve=unleased):
+            keys.append(row.key)
+            if (size := size + len(doc)) > limits.PAGE_BYTES:
+                break
+        return keys
 
 
 def delete_where(core: Core, caller: Caller, op: DeleteWhere) -> Deleted:

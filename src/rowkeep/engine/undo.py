@@ -87,13 +87,15 @@ def _last_removal(store: Overlay, key: str, before: int) -> int | None:
 
 
 def _obstacle(store: Overlay, run: str, key: str, edit: _Edit) -> str | None:
+    revision = store.next_revision
     row = store.current(key)
     if edit.interleaved:
         return "written by others during the run"
     if row is None:
         if edit.left_a_row:
             return "deleted or expired since"
-        if _last_removal(store, key, store.next_revision) != edit.last_revision:
+        expired_just_now = store.next_revision != revision
+        if expired_just_now or _last_removal(store, key, revision) != edit.last_revision:
             return _WRITTEN_SINCE
     elif row.version != edit.last_revision or row.written_by.run != run:
         return _WRITTEN_SINCE

@@ -1,4 +1,4 @@
-"""Every limit on what a caller may send or keep."""
+"""The limits on what a caller may send or keep. Flows, imports and webhooks add their own."""
 
 SLUG_CHARACTERS = 100
 NAME_CHARACTERS = 200  # workflows, runs, tokens and store titles
@@ -9,6 +9,7 @@ TAGS = 50
 TAG_CHARACTERS = 100
 BATCH_ITEMS = 1_000  # a page, `get_many` or a transaction
 PAGE_BYTES = 32 * 2**20  # a page ends early, with a cursor, once it holds this much
+BATCH_BYTES = 128 * 2**20  # of rows that one `get_many` or transaction reads and writes
 REQUEST_BYTES = 32 * 2**20
 DURATION_SECONDS = 100 * 365.25 * 86_400
 WAIT_SECONDS = 25

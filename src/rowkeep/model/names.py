@@ -32,17 +32,17 @@ def check_text(text: object, what: str, *, max_characters: int = 0, max_bytes: i
         raise TooLarge(
             f"{what} is {len(text):,} characters; the limit is {max_characters:,}", limit=max_characters
         )
-    return text
+    return str.__str__(text)  # plain, even if it came as a subclass
 
 
 def check_key(key: object) -> str:
     # Short printable text is nearly every key, and can break none of the rules below.
     if type(key) is str and 0 < len(key) <= limits.KEY_BYTES // 4 and key.isprintable():
         return key
-    if type(key) is int:
+    if isinstance(key, int) and not isinstance(key, bool):
         if key.bit_length() > 4 * limits.KEY_BYTES:
             raise TooLarge(f"key is longer than {limits.KEY_BYTES:,} bytes", limit=limits.KEY_BYTES)
-        key = str(key)
+        key = str(int(key))
     return check_text(key, "key", max_bytes=limits.KEY_BYTES)
 
 
@@ -61,7 +61,7 @@ def check_slug(slug: object, what: str = "a store's slug") -> str:
 
 @lru_cache(maxsize=4096)
 def check_store(slug_or_id: str) -> str:
-    return slug_or_id if _STORE_ID.fullmatch(slug_or_id) else check_slug(slug_or_id)
+    return str.__str__(slug_or_id) if _STORE_ID.fullmatch(slug_or_id) else check_slug(slug_or_id)
 
 
 def check_tags(tags: Iterable[str]) -> list[str]:
@@ -69,6 +69,4 @@ def check_tags(tags: Iterable[str]) -> list[str]:
     distinct = sorted(set(tags))
     if len(distinct) > limits.TAGS:
         raise TooLarge(f"there are {len(distinct):,} tags; the limit is {limits.TAGS}", limit=limits.TAGS)
-    for tag in distinct:
-        check_text(tag, "a tag", max_characters=limits.TAG_CHARACTERS)
-    return distinct
+    return [check_text(tag, "a tag", max_characters=limits.TAG_CHARACTERS) for tag in distinct]

@@ -11,7 +11,18 @@ from rowkeep.model.errors import Invalid, TooLarge
 MASK: Final = "••••••••"
 MISSING: Final[Any] = msgspec.UNSET  # no value at all, as opposed to null
 
-encode = msgspec.json.Encoder().encode
+
+def _plain(value: object) -> object:
+    """Subclasses of text and numbers, such as NumPy's, count as what they are."""
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, int | float):
+        return int(value) if isinstance(value, int) else float(value)
+    raise TypeError(f"{type(value).__name__} is not JSON")
+
+
+encode = msgspec.json.Encoder(enc_hook=_plain).encode
+encode_sorted = msgspec.json.Encoder(enc_hook=_plain, order="deterministic").encode
 decode = msgspec.json.Decoder().decode
 
 

@@ -46,11 +46,9 @@ class KeyRange(Struct, frozen=True):
         return "key DESC" if self.descending else "key"
 
 
-def load(source: Source, store: int, keys: Iterable[str]) -> list[RowRecord]:
-    found: list[Any] = []
+def load(connection: Connection, store: int, keys: Iterable[str]) -> Iterator[RowRecord]:
     for marks, chunk in in_lists(keys):
-        found += source.query(f"{_SELECT} WHERE store = ? AND key IN ({marks})", (store, *chunk))
-    return found
+        yield from connection.stream(f"{_SELECT} WHERE store = ? AND key IN ({marks})", (store, *chunk))
 
 
 def load_one(source: Source, store: int, key: str) -> RowRecord | None:

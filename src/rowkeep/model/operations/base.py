@@ -74,11 +74,11 @@ class Repeatable[R](Operation[R], kw_only=True):
 
     def __post_init__(self) -> None:
         if self.idempotency_key is not None:
-            check_idempotency_key(self.idempotency_key)
+            self.idempotency_key = check_idempotency_key(self.idempotency_key)
 
 
-def check_idempotency_key(key: str) -> None:
-    check_text(key, "idempotency_key", max_characters=limits.IDEMPOTENCY_KEY_CHARACTERS)
+def check_idempotency_key(key: str) -> str:
+    return check_text(key, "idempotency_key", max_characters=limits.IDEMPOTENCY_KEY_CHARACTERS)
 
 
 def parse[O: Operation[Any]](kind: type[O], arguments: Mapping[str, Any]) -> O:

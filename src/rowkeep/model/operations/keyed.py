@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from msgspec import UNSET, UnsetType, field
+from msgspec import UNSET, UnsetType
 
 from rowkeep.model.errors import Invalid
 from rowkeep.model.names import check_key, check_tags
@@ -44,7 +44,7 @@ class KeyedWrite[R](Repeatable[R]):
     def __post_init__(self) -> None:
         self.key = check_key(self.key)
         if self.idempotency_key is not None:
-            check_idempotency_key(self.idempotency_key)
+            self.idempotency_key = check_idempotency_key(self.idempotency_key)
 
 
 class RowWrite[R: Write](KeyedWrite[R], kw_only=True):
@@ -123,13 +123,14 @@ class PutRow(RowWrite[Write]):
 class Merge(TaggedWrite):
     """Remove the paths in `unset`, then merge `data` into the row: maps deeply, anything else replaces."""
 
-    data: Any = field(default_factory=dict)
+    data: Any = UNSET
     unset: list[str] | None = None
     field_ttl: Duration = None
 
     def __post_init__(self) -> None:
         TaggedWrite.__post_init__(self)
-        self.data = json_copy(self.data)
+        if self.data is not UNSET:
+            self.data = json_copy(self.data)
         for path in self.unset or ():
             parse_path(path)
         if self.field_ttl is not None:
