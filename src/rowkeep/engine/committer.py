@@ -4,6 +4,7 @@ A lone caller therefore commits on its own thread, with no hop and no timer.
 """
 
 import threading
+import time
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from copy import copy
@@ -160,8 +161,7 @@ class Committer(ForkAware):
         except Exception as error:
             hopeless = isinstance(error, Unavailable) and not isinstance(error, Rejected)
             if len(jobs) > 1 and not hopeless:
-                for job in jobs:  # one of them may be the cause, and it must not take the others along
-                    self._run([job])
+                self._run_singly(jobs)
             elif isinstance(error, Rejected) and tries > 1:
                 self._run(jobs, tries - 1)
             else:
@@ -169,6 +169,16 @@ class Committer(ForkAware):
                     jobs,
                     Unavailable(error.message, **error.details) if isinstance(error, Rejected) else error,
                 )
+
+    def _run_singly(self, jobs: Sequence[Job]) -> None:
+        """One of them may be the cause of a failure, and it must not take the others along."""
+        give_up = time.monotonic() + limits.LOCK_WAIT_SECONDS
+        for place, job in enumerate(jobs):
+            self._run([job])
+            if isinstance(job.error, Unavailable) and time.monotonic() > give_up:
+                # Or each of the rest would wait as long in turn. They were not tried, so nothing is in doubt.
+                _fail(jobs[place + 1 :], Unavailable(f"storage is failing: {job.error.message}"))
+                return
 
     def close(self) -> None:
         self._threads.close()

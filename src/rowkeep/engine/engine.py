@@ -12,7 +12,7 @@ from rowkeep.engine import catalogue, feed, reads, runs, selecting, tokens, undo
 from rowkeep.engine.core import Core
 from rowkeep.engine.jobs import job_for
 from rowkeep.engine.keyed import KEYED
-from rowkeep.engine.read_cache import ReadCache
+from rowkeep.engine.network_reads import NetworkReads
 from rowkeep.engine.threads import Threads
 from rowkeep.engine.upkeep import Upkeep
 from rowkeep.engine.watcher import Watcher
@@ -77,12 +77,9 @@ class Engine:
         # Layers above add theirs: the flow runner, for one.
         self.handlers: dict[type, Handler] = _HANDLERS | {admin.RevokeToken: self._revoke_token}
         self._reads_inline = self.core.database.path is not None
-        if not self._reads_inline:
-            self.cache = ReadCache(self.core, clock)
-            self.handlers[keyed.Get] = self._get
-
-    def _get(self, core: Core, caller: Caller, op: keyed.Get) -> Any:
-        return self.cache.get(caller, op) if op.cached else reads.get(core, caller, op)
+        self._network_reads = None if self._reads_inline else NetworkReads(self.core, clock)
+        if self._network_reads:
+            self.handlers[keyed.Get] = self._network_reads.get
 
     def _revoke_token(self, core: Core, caller: Caller, op: admin.RevokeToken) -> Any:
         result = tokens.revoke_token(core, caller, op)
@@ -151,8 +148,8 @@ class Engine:
         result: Any = None
         if type(op) is keyed.Get and self._reads_inline:
             result = reads.get(self.core, caller, op, may_commit=False)
-        elif type(op) is keyed.Get and op.cached:
-            result = self.cache.peek(caller, op)
+        elif type(op) is keyed.Get and self._network_reads:
+            result = await self._network_reads.get_async(caller, op)
         elif kind in _WAITING and op.wait:  # type: ignore[attr-defined]
             result = await self._wait_async(caller, op)
         elif kind in _GROUPED:
@@ -212,6 +209,8 @@ class Engine:
         self.watcher.close()
         self._flow_threads.close()
         self.threads.close()
+        if self._network_reads:
+            self._network_reads.close()
         self.core.committer.close()
         self.core.database.close()
 

@@ -56,6 +56,19 @@ def load_one(source: Source, store: int, key: str) -> RowRecord | None:
     return found[0] if found else None
 
 
+def docs(source: Source, workspace: str, slug: str, keys: Iterable[str]) -> dict[str, tuple[bytes, int]]:
+    """What `SELECT_DOC` gives, for each of the keys that has a row."""
+    sql = (
+        "SELECT key, doc, store FROM rk_rows"
+        " WHERE store = (SELECT id FROM rk_stores WHERE workspace = ? AND slug = ?) AND key IN ({})"
+    )
+    return {
+        key: (doc, store)
+        for marks, chunk in in_lists(keys)
+        for key, doc, store in source.query(sql.format(marks), (workspace, slug, *chunk))
+    }
+
+
 def save(connection: Connection, records: Sequence[RowRecord]) -> None:
     connection.insert(_SAVE, records)
 
