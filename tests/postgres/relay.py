@@ -17,7 +17,7 @@ class Relay:
         self.closing = threading.Event()
 
     def fail(self, how, at, meanwhile=lambda: None):
-        """Once, when a request holds `at`: "drop request", "drop answer", "stall request" or "stay silent"."""
+        """When a request next holds `at`: drop request, drop answer, stall request or stay silent."""
         self.fault = (how, at, meanwhile)
 
     def accept(self):
@@ -34,7 +34,8 @@ class Relay:
                     if source is client:
                         self.round_trips += data.endswith(_SYNC)
                         if self.fault and self.fault[1] in data:
-                            return self._break(server, data)
+                            self._break(server, data)
+                            return
                     (server if source is client else client).sendall(data)
 
     def _break(self, server, request):

@@ -149,3 +149,44 @@ def test_a_forked_child_and_its_parent_each_use_their_own_connections(url):
                 os._exit(0)
         os.waitpid(child, 0)
         assert counters.get("hits").data == {"n": 101}
+
+
+def test_a_commit_too_big_for_one_statement_arrives_whole(url):
+    with rowkeep.open(url) as db:
+        texts = {key: key * 3_000_000 for key in "abcdefg"}
+        db.transaction([{"op": "put", "store": "big", "key": k, "data": {"t": t}} for k, t in texts.items()])
+        assert {row.key: row.data["t"] for row in db.store("big").scan()} == texts
+
+
+def test_the_servers_statistics_keep_no_copy_of_a_row(url):
+    with rowkeep.open(url) as db:
+        for key in range(5):
+            db.store("things").put(key, {"pin": "1234"})
+    sql(url, "ANALYZE")
+    sampled = {name for (name,) in sql(url, "SELECT attname FROM pg_stats WHERE schemaname = 'rowkeep'")}
+    assert "key" in sampled
+    assert not sampled & {"doc", "doc_before", "doc_after"}
+
+
+def test_a_connection_that_turned_read_only_is_replaced(url):
+    with rowkeep.open(url) as db:
+        db.store("things").put("k", {})
+        database = storage.connect(url)
+        database.query("SELECT set_config('default_transaction_read_only', 'on', false)")
+        with pytest.raises(Unavailable, match="read-only"), database.writing() as connection:
+            connection.execute("DELETE FROM rk_rows")
+        with database.writing() as connection:
+            connection.execute("DELETE FROM rk_rows")
+        database.close()
+        assert db.store("things").get("k") is None
+
+
+def test_a_stream_gives_every_row_whatever_their_number_and_size(url):
+    database = storage.connect(url)
+    select = "SELECT n, doc FROM (SELECT n, repeat('x', CASE n WHEN 2 THEN ? ELSE 1 END)::bytea AS doc"
+    select += " FROM generate_series(1, ?::int) AS n) AS made"
+    with database.reading() as connection:
+        for size, count in [(1, 3), (50_000, 3), (1, 4_096), (1, 4_097), (1, 5_000)]:
+            expected = [(n, b"x" * (size if n == 2 else 1)) for n in range(1, count + 1)]
+            assert list(connection.stream(select, (size, count))) == expected
+    database.close()

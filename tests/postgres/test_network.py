@@ -42,6 +42,16 @@ def test_a_write_takes_three_round_trips_and_a_read_one(relay, counters):
     assert relay.round_trips == 4
 
 
+def test_a_write_of_many_rows_takes_three_round_trips_too(relay):
+    with rowkeep.open(relay.url) as db:
+        for n in range(2):
+            relay.round_trips = 0
+            db.transaction(
+                [{"op": "put", "store": "many", "key": key, "data": {"n": n}} for key in range(200)]
+            )
+    assert relay.round_trips == 3
+
+
 @pytest.mark.parametrize("how", ["drop request", "drop answer"])
 def test_a_write_whose_connection_breaks_at_the_commit_is_applied_once(relay, counters, how):
     relay.fail(how, COMMIT)

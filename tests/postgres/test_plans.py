@@ -1,4 +1,4 @@
-"""Every statement of a tour is run again on tables that have grown, and must read little besides its answer."""
+"""The statements of a tour run again on tables that have grown, and must read little but their answers."""
 
 import os
 import re
@@ -18,7 +18,8 @@ NEVER = 2**62
 FILLERS = {
     "rk_rows": f"{{store}}, 'z' || n, {NEVER}, {NEVER}, 0, ''",
     "rk_entries": "{store}, '$tags', 'z', 'z' || n",
-    "rk_changes": f"{{store}}, 1000 + n, NULL, {NEVER}, {NEVER}, 'deleted', 'z' || n, NULL, NULL, NULL, NULL, ''",
+    "rk_changes": f"{{store}}, 1000 + n, NULL, {NEVER}, {NEVER},"
+    " 'deleted', 'z' || n, NULL, NULL, NULL, NULL, ''",
     "rk_leases": f"{{store}}, 'z' || n, NULL, {NEVER}",
     "rk_replies": f"int4send(n), {NEVER}, '', ''",
     "rk_reply_rows": "int4send(n), 0, {store}, 'z' || n, ''",
@@ -26,7 +27,7 @@ FILLERS = {
     "rk_run_stores": f"'default', 'z' || n, {{store}}, 1, 1, {NEVER}",
 }
 # Searching unindexed fields reads the store, as it must.
-READS_THE_STORE = re.compile(r"instr\(|doc LIKE")
+READS_THE_STORE = re.compile(r"doc LIKE")
 
 
 def tour(url):

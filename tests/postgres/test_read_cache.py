@@ -1,8 +1,11 @@
+import asyncio
+
 import pytest
 
 import rowkeep
 from rowkeep.engine import read_cache
 from rowkeep.model.errors import Unavailable
+from rowkeep.model.values import MASK
 from tests.support.blocking import blocking
 from tests.support.postgres import sql
 
@@ -91,8 +94,7 @@ def test_a_write_leaves_the_copies_of_other_keys(here, elsewhere, url, stopwatch
 
 
 def test_a_copy_is_not_served_past_its_deadline_by_the_databases_clock(here, url, stopwatch, monkeypatch):
-    monkeypatch.setattr(read_cache, "_CHECK_SECONDS", 7200)
-    monkeypatch.setattr(read_cache, "_TRUSTED_SECONDS", 7200)
+    monkeypatch.setattr(read_cache, "FRESH_SECONDS", 7200)
     here.store("users").put("ann", {"n": 1}, ttl="1h")
     cached(here, "ann")
     remove_rows_unnoticed(url)
@@ -140,3 +142,21 @@ def test_the_least_recently_used_copies_go_when_the_cache_is_full(url, monkeypat
             cached(db, key)
         remove_rows_unnoticed(url)
         assert [key for key in "acdb" if cached(db, key)] == ["a", "c", "d"]
+
+
+def test_reads_that_share_a_query_each_get_their_own_answer(url, clock, secret_key):
+    with rowkeep.open(url, clock=clock, secret_key=secret_key) as db:
+        db.create_store("users", schema={"properties": {"pin": {"sensitive": True}}})
+        for n in range(0, 300, 2):
+            db.store("users").put(n, {"pin": n}, ttl="1s" if n % 3 == 0 else "1h")
+    clock.advance(2)
+
+    async def read_all():
+        async with rowkeep.open_async(url, clock=clock, secret_key=secret_key) as db:
+            handles = [db.store("users"), db.masked().store("users")]
+            asks = [(handle, n, cached) for n in range(300) for handle in handles for cached in (False, True)]
+            found = await asyncio.gather(*(handle.get(n, cached=cached) for handle, n, cached in asks))
+        return [row and row.data["pin"] for row in found]
+
+    pins = [[n, n, MASK, MASK] if n % 2 == 0 and n % 3 else [None] * 4 for n in range(300)]
+    assert asyncio.run(read_all()) == [pin for four in pins for pin in four]

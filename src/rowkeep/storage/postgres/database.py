@@ -18,9 +18,8 @@ _COLUMNS = (
     " JOIN pg_class c ON c.oid = d.objid JOIN pg_attribute a ON a.attrelid = c.oid"
     " JOIN pg_type t ON t.oid = a.atttypid WHERE d.refclassid = 'pg_namespace'::regclass"
     " AND d.refobjid = (SELECT oid FROM pg_namespace WHERE nspname = 'rowkeep')"
-    " AND d.classid = 'pg_class'::regclass AND a.attnum > 0"
+    " AND d.classid = 'pg_class'::regclass AND c.relkind = 'r' AND a.attnum > 0"
 )
-_INSTR = "CREATE FUNCTION instr(bytea, bytea) RETURNS int LANGUAGE sql IMMUTABLE RETURN position($2 IN $1)"
 
 
 class PostgresDatabase(Database):
@@ -66,9 +65,10 @@ class PostgresDatabase(Database):
         # Taking a lock makes this session notice a schema that another has just created.
         connection.execute("LOCK pg_catalog.pg_am IN ACCESS SHARE MODE")
         found = self._format(connection)
-        if not found:
-            connection.execute(_INSTR)
         tables.migrate(connection, found, text='TEXT COLLATE "C"', blob="BYTEA", clustered="")
+        for table, column, kind in connection.query(_COLUMNS):
+            if kind == "bytea":  # statistics keep samples, which would outlive a purge
+                connection.execute(f"ALTER TABLE {table} ALTER {column} SET STATISTICS 0")
 
     def query(self, sql: str, parameters: Parameters = ()) -> list[Record]:
         try:

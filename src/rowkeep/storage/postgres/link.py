@@ -3,6 +3,7 @@
 import selectors
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import psycopg
@@ -14,6 +15,7 @@ from rowkeep.storage.postgres import settings
 from rowkeep.storage.postgres.statements import Statement, bound, numbered
 
 _PREPARED_STATEMENTS = 500
+_READ_ONLY = "25006"
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)  # Windows has no poll
 
 # Changes when the server restarts, recovers from a crash (which resets statistics), or is another one.
@@ -46,6 +48,12 @@ class _Connection(psycopg.Connection[Any]):
         """Warns of nothing: libpq closes what this process opened, and must leave a parent's alone."""
 
 
+def _note_cancelled_wait(notes: list[bool], notice: pq.abc.PGresult) -> None:
+    # Such a commit succeeds with only this warning, whose text depends on the server's language.
+    if notice.error_field(pq.DiagnosticField.SOURCE_FUNCTION) == b"SyncRepWaitForLSN":
+        notes.append(True)
+
+
 class Link:
     def __init__(self, options: dict[str, Any]) -> None:
         self._connection = _Connection.connect(**options)
@@ -54,8 +62,8 @@ class Link:
         self._prepared: dict[str, bytes] = {}
         self._names = 0
         self._planned_at = time.monotonic()
-        self.warnings: list[pq.abc.PGresult | None] = []
-        raw.notice_handler = self.warnings.append
+        self.unconfirmed: list[bool] = []  # filled if the wait for a synchronous standby is cancelled
+        raw.notice_handler = partial(_note_cancelled_wait, self.unconfirmed)
         raw.enter_pipeline_mode()
         self.socket = raw.socket
         self._selector = _Selector()
@@ -103,7 +111,10 @@ class Link:
             elif result.status == pq.ExecStatus.FATAL_ERROR:
                 while len(self._prepared) > known:  # these may have been skipped
                     self._prepared.popitem()
-                raise Refused(result)
+                refusal = Refused(result)
+                if refusal.code == _READ_ONLY:  # no longer the primary, so the next try must look for it
+                    self.close()
+                raise refusal
         return found
 
     def _send(self, sql: str, values: list[bytes | None], formats: list[int]) -> None:

@@ -25,6 +25,10 @@ _SIZE = 24
 _RETRY_SECONDS = 0.1
 _DEFAULTS = {
     "connect_timeout": 5,
+    # A host that vanishes without closing its connections is noticed in ten seconds.
+    "tcp_user_timeout": 10_000,
+    "keepalives_idle": 5,
+    "keepalives_interval": 1,
     "target_session_attrs": "read-write",  # of several hosts, the primary
     "fallback_application_name": "rowkeep",
 }

@@ -1,9 +1,9 @@
 """Turns shared SQL and Python values into what goes to the server."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import count
+from itertools import count, starmap
 from struct import Struct
 from typing import Any
 
@@ -15,6 +15,10 @@ from rowkeep.storage.database import Insert, Parameters
 type Statement = tuple[str, Parameters]
 type ColumnTypes = dict[tuple[str, str], str]  # by table and column
 
+SAMPLE_ROWS = 4_096
+_SAMPLE_ROW_BYTES = 16 * 2**10
+_DOCUMENTS = re.compile(r"(?<= )doc(?:_after|_before)?\b")
+_MOST_BYTES = 16 * 2**20  # in one statement, of which both sides hold several copies
 _MARK_OR_QUOTED = re.compile(r"\?|'[^']*'|--.*")
 _ARRAY_HEAD = Struct("!5i")  # dimensions, whether there may be nulls, element type, length and first index
 _LENGTH = Struct("!i").pack
@@ -33,8 +37,22 @@ def numbered(sql: str) -> bytes:
     ).encode()
 
 
+@lru_cache(256)
+def sampling(sql: str) -> str | None:
+    """A query of documents, cut off past `SAMPLE_ROWS` and with nulls in place of each big row."""
+    sizes = [f"coalesce(octet_length({name}), 0)" for name in _DOCUMENTS.findall(sql.partition(" FROM ")[0])]
+    if not sizes:
+        return None
+    return (
+        f"SELECT small.* FROM (SELECT * FROM ({sql}) AS whole LIMIT {SAMPLE_ROWS + 1}) AS sample LEFT JOIN"
+        f" LATERAL (SELECT sample.* WHERE {' + '.join(sizes)} <= {_SAMPLE_ROW_BYTES}) AS small ON true"
+    )
+
+
 def bound(parameters: Parameters) -> tuple[list[bytes | None], list[int]]:
     """The values, and which are binary. The server infers their types, so one plan serves nulls too."""
+    if not parameters:
+        return [], []
     values = [
         each.encode() if isinstance(each, str) else b"%d" % each if isinstance(each, int) else each
         for each in parameters
@@ -42,12 +60,21 @@ def bound(parameters: Parameters) -> tuple[list[bytes | None], list[int]]:
     return values, [not isinstance(each, (int, _Literal)) for each in parameters]
 
 
-def inserting(insert: Insert, rows: Sequence[Parameters], column_types: ColumnTypes) -> Statement:
+def inserting(insert: Insert, rows: Sequence[Parameters], column_types: ColumnTypes) -> Iterator[Statement]:
     """Many rows go as one array for each column: one statement and one plan, whatever their number."""
-    if len(rows) == 1:
-        return _insert_sql(insert, None), rows[0]
+    if len(rows) <= 1:
+        yield from ((_insert_sql(insert, None), row) for row in rows)
+        return
     kinds = tuple([column_types[insert.table, column] for column in insert.columns])
-    return _insert_sql(insert, kinds), list(map(_array, kinds, zip(*rows, strict=True), strict=True))
+    columns = list(zip(kinds, zip(*rows, strict=True), strict=True))
+    if (
+        sum([sum(map(len, filter(None, values))) for kind, values in columns if kind == "bytea"])
+        > _MOST_BYTES
+    ):
+        for half in (rows[: len(rows) // 2], rows[len(rows) // 2 :]):
+            yield from inserting(insert, half, column_types)
+    else:
+        yield _insert_sql(insert, kinds), list(starmap(_array, columns))
 
 
 @lru_cache(256)

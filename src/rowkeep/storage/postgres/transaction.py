@@ -12,7 +12,7 @@ from rowkeep.storage.database import Insert, Parameters, Prematch, Record
 from rowkeep.storage.postgres import failures
 from rowkeep.storage.postgres.link import Broken, Link, Refused
 from rowkeep.storage.postgres.pool import Pool, Purpose
-from rowkeep.storage.postgres.statements import ColumnTypes, Statement, inserting
+from rowkeep.storage.postgres.statements import SAMPLE_ROWS, ColumnTypes, Statement, inserting, sampling
 
 CLOCK = "(extract(epoch FROM clock_timestamp()) * 1000000)::int8"
 
@@ -89,6 +89,14 @@ class Transaction:
         return from_micros(micros)
 
     def stream(self, sql: str, parameters: Parameters = ()) -> Iterator[Record]:
+        # Most answers are small, and come whole from a prepared statement in one round trip.
+        if sample := sampling(sql):
+            found = self.query(sample, parameters)
+            if len(found) <= SAMPLE_ROWS and all(record[0] is not None for record in found):
+                return iter(found)
+        return self._through_cursor(sql, parameters)
+
+    def _through_cursor(self, sql: str, parameters: Parameters) -> Iterator[Record]:
         self._cursors += 1
         cursor, wanted = f"c{self._cursors}", _FIRST_FETCH_ROWS
         self.execute(f"DECLARE {cursor} NO SCROLL CURSOR FOR {sql}", parameters)
@@ -109,8 +117,10 @@ class Transaction:
             self._hold((sql, row), 1)
 
     def insert(self, statement: Insert, rows: Sequence[Parameters]) -> None:
-        if rows:
-            self._hold(inserting(statement, rows, self._column_types), len(rows))
+        for number, part in enumerate(inserting(statement, rows, self._column_types)):
+            if number:
+                self._send()
+            self._hold(part, len(rows))
 
     def _hold(self, statement: Statement, rows: int) -> None:
         self._held.append(statement)
@@ -139,7 +149,7 @@ class Transaction:
             self._send(status=True)  # the id is what tells the outcome, should the answer get lost
         link = self._link
         assert link
-        link.warnings.clear()
+        link.unconfirmed.clear()
         try:
             link.exchange([*self._held, ("COMMIT", ())])
         except Refused as error:
@@ -147,5 +157,5 @@ class Transaction:
         except Broken as error:
             if self._id:
                 failures.settle(self._pool, self._id, link.server_life, error)
-        if link.warnings:  # the wait for a synchronous standby was cancelled
-            raise failures.unknown_outcome("PostgreSQL could not confirm that it is durable")
+        if link.unconfirmed:
+            raise failures.unknown_outcome("no synchronous standby confirmed it")
