@@ -5,14 +5,15 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import get_args
 
 from rowkeep.transfer.layout import Line, first_lines
-from rowkeep.transfer.messages import Delimiter
 from rowkeep.transfer.reading import Reading, Unreadable
 from rowkeep.transfer.text import LINE_CHARACTERS, read_lines
 
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
+_EXPORT_HEADER = re.compile(r"\$?key[,\r\n]")
+# Of two that fit equally well, the first wins: it is less likely to stand in every row by chance.
+_DELIMITERS = "\t;,|"
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 2**18
 
@@ -30,9 +31,9 @@ class Delimited:
         hint = _EXCEL_HINT.fullmatch(sample[0]) if sample else None
         self._skipped = int(hint is not None)
         sample = sample[max(self._skipped, (reading.options.header_line or 1) - 1) :]
-        likeliest = "\t" if reading.summary.format == "tsv" else ","
-        self.delimiter: str = reading.options.delimiter or (
-            hint[1] if hint else max((likeliest, *get_args(Delimiter)), key=lambda each: _fit(sample, each))
+        given = reading.options.delimiter or (hint and hint[1])
+        self.delimiter: str = given or _find_delimiter(
+            sample, "\t" if reading.summary.format == "tsv" else ","
         )
         self._padded = _is_padded(sample, self.delimiter)
 
@@ -58,14 +59,22 @@ def _rows(sample: Iterable[str], delimiter: str, *, padded: bool) -> list[list[s
     return [cells for _, cells in first_lines(found)]
 
 
-def _fit(sample: list[str], delimiter: str) -> tuple[bool, int, int]:
-    """How well a delimiter makes a table: many rows of one width, whose cells hold no stray quotes."""
+def _find_delimiter(sample: list[str], usual: str) -> str:
+    if sample and _EXPORT_HEADER.match(sample[0]):
+        return ","
+    fits = {each: fit for each in _DELIMITERS if (fit := _fit(sample, each))}
+    return max(fits, key=fits.__getitem__, default=usual)
+
+
+def _fit(sample: list[str], delimiter: str) -> tuple[int, int] | None:
+    """How well a delimiter makes a table: an unbroken run of rows of one width, with no stray quotes."""
     rows = _rows(sample, delimiter, padded=True)
-    width, count = max(Counter(map(len, rows)).items(), key=lambda each: each[::-1], default=(1, 0))
+    widths = list(map(len, rows))
+    width, count = max(Counter(widths).items(), key=lambda each: each[::-1], default=(1, 0))
     if width == 1:
-        return False, 0, 0
-    torn = sum(any(cell.count('"') % 2 for cell in row) for row in rows)
-    return True, 2 * count - torn, width
+        return None
+    misfits = len(widths) - widths.index(width) - count
+    return count - misfits, -sum(cell.count('"') % 2 for row in rows for cell in row)
 
 
 def _is_padded(sample: list[str], delimiter: str) -> bool:

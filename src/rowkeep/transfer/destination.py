@@ -12,6 +12,7 @@ from rowkeep.model.names import STORE_ID_PREFIX, check_store, check_text
 from rowkeep.model.operations.admin import DescribeStore
 from rowkeep.model.operations.bulk import GetMany, List
 from rowkeep.model.rows import Row
+from rowkeep.model.times import deadline
 
 _SAMPLE_ROWS = 50
 
@@ -31,6 +32,8 @@ class Destination:
             if store.startswith(STORE_ID_PREFIX):
                 raise
         self.config = StoreConfig(settings)
+        self.now = engine.core.database.now()
+        self.default_deadline = deadline(self.now, self.config.default_ttl)  # for `put_row`, which sets none
 
     def current(self, keys: Sequence[str | int], *, secrets: bool = False) -> list[Row | None]:
         caller = self._inspector if secrets else self._inspector.masked()

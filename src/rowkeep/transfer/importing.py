@@ -19,9 +19,9 @@ from rowkeep.transfer.duplicates import Duplicates
 from rowkeep.transfer.formats import read_entries
 from rowkeep.transfer.messages import ImportOptions, ImportSummary, OnExisting, Progress, no_progress
 from rowkeep.transfer.reading import Reading, Unreadable
-from rowkeep.transfer.vetting import Vetting, Write
+from rowkeep.transfer.vetting import Plain, Vetting
 
-_read_writes = msgspec.json.Decoder(list[Put | PutRow]).decode
+_read_writes = msgspec.json.Decoder(list[Plain | PutRow]).decode
 
 
 def import_rows(
@@ -81,7 +81,10 @@ def _write_file(
     for chunk in checked:
         try:
             while True:  # again if another writer made or removed one of the rows just now
-                writes = _read_writes(chunk)
+                writes = [
+                    each.as_put(destination.slug) if isinstance(each, Plain) else each
+                    for each in _read_writes(chunk)
+                ]
                 members = writes if mode == "replace" else _around_existing(destination, writes, mode)
                 if not members or (outcomes := destination.engine.execute(caller, Transaction(members))):
                     break
@@ -96,11 +99,13 @@ def _write_file(
         progress("Writing", done, total)
 
 
-def _around_existing(destination: Destination, writes: list[Write], mode: OnExisting) -> list[Any]:
+def _around_existing(destination: Destination, writes: list[Put | PutRow], mode: OnExisting) -> list[Any]:
     members: list[Any] = []
     for write, current in zip(writes, destination.current([each.key for each in writes]), strict=True):
         if current is None:
             write.if_absent = True
+            if mode == "merge" and type(write) is PutRow:
+                write.expires_at = write.expires_at or destination.default_deadline
             members.append(write)
         elif mode == "fail":
             raise Conflict(f"another writer has made the key {current.key!r} meanwhile")

@@ -20,6 +20,7 @@ DOCUMENT_BYTES = 128 * 2**20
 
 _ROW_FIELDS = frozenset(Row.__struct_fields__)
 _KEPT_PARTS = ("tags", "expires_at", "field_expires_at", "created_at", "masked")
+_WRAPPERS = ("data", "items", "records", "results", "rows", "value")  # as in {"items": [...], "total": 2}
 _SPACE = re.compile(r"[ \t\r\n]*")
 
 
@@ -53,7 +54,7 @@ def read_json(reading: Reading, size: int) -> Iterator[list[Entry]]:
     list(document.end())
     lists = [(name, start) for name, start, (_, value, _) in members if _holds_records(reading, value)]
     others = sum(isinstance(value, list) for _, _, (_, value, _) in members)
-    if len(lists) == others == 1:  # such as {"items": [...], "total": 2}
+    if len(lists) == others == 1 and (len(members) == 1 or reading.options.key or lists[0][0] in _WRAPPERS):
         reading.note(f"the rows come from the list {lists[0][0]!r}; any fields beside it were left out")
         return in_chunks(_entries(reading, _Document(text, lists[0][1]).items()))
     if reading.options.key:

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import repeat
 from typing import Any
 
+from rowkeep.model.errors import Invalid
+from rowkeep.model.times import check_instant
 from rowkeep.model.values import MASK, MISSING
-from rowkeep.transfer.cells import converter, exact_numbers, unguard_name, unguard_text
+from rowkeep.transfer.cells import BOOLEAN_SPELLINGS, converter, exact_numbers, unguard_name, unguard_text
 from rowkeep.transfer.declared import Declared
 from rowkeep.transfer.layout import Grid, Line, Table
 from rowkeep.transfer.messages import CellType, Progress
@@ -44,7 +46,7 @@ class Tabular:
         types = self._given_types(list(places))
         from_n8n = (table.names[0], *table.names[-2:]) == _N8N_COLUMNS
         if from_n8n:
-            self._parts.append(Column("$created_at", places.get("createdAt", -2), "text"))
+            self._parts.append(Column("$created_at", len(table.names) - 2, "text"))
         for name in {key, *(_N8N_COLUMNS if from_n8n else ())}:
             only_a_key = name == key and table.written_names[places[key]].casefold() in ("key", "$key")
             if (only_a_key and name not in self._declared.properties) or self._declared.has_no_place_for(
@@ -129,11 +131,14 @@ class Tabular:
 
     def _with_part(self, entry: Entry, name: str, value: Any) -> Entry:
         line, key, data, parts = entry
+        if name == "$created_at" and not _is_instant(value):
+            return entry  # other programs name their columns as n8n does
         if name != "$data":
             return line, key, data, (parts or {}) | {name[1:]: None if value is MISSING else value}
         if value is not MISSING and any(each != "" for each in data.values()):
             self._reading.problems.add(line, "the row has both $data and fields")
-        return line, key, data if value is MISSING else value, parts
+        # With parts, even none, the data is not taken for a table's plain cells.
+        return entry if value is MISSING else (line, key, value, parts or {})
 
     def _convert(
         self, column: Column, lines: Sequence[int], cells: Sequence[str], failed: set[int]
@@ -145,6 +150,8 @@ class Tabular:
             return [unguard_text(cell) if cell else blank for cell in cells]
         if kind == "number" and (numbers := exact_numbers(cells, column.mark)):
             return numbers
+        if kind == "boolean" and BOOLEAN_SPELLINGS.issuperset(cells):
+            return [cell[0] in "tT" for cell in cells]
         convert, values = converter(kind, column.mark), []
         for line, cell in zip(lines, cells, strict=True):
             try:
@@ -156,6 +163,13 @@ class Tabular:
                     problem = f"{column.shown(cell)} in {column.name!r} is not {_EXPECTED[kind]}"
                     self._reading.problems.add(line, problem)
         return values
+
+
+def _is_instant(value: Any) -> bool:
+    try:
+        return bool(check_instant(value, "createdAt"))
+    except Invalid:
+        return False
 
 
 def _transposed(chunk: list[Line]) -> tuple[Sequence[int], list[Sequence[str]]]:

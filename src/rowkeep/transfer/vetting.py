@@ -2,20 +2,35 @@
 
 from typing import Any
 
+from msgspec import Struct
+
 from rowkeep.engine import rules
+from rowkeep.model import limits
 from rowkeep.model.errors import Conflict, Invalid, RowCap, RowkeepError
 from rowkeep.model.names import check_key
 from rowkeep.model.operations import parse
 from rowkeep.model.operations.keyed import Put, PutRow
 from rowkeep.model.paths import format_path, parse_path, value_at, with_value
 from rowkeep.model.rows import Row
-from rowkeep.model.times import deadline
-from rowkeep.model.values import MASK, MISSING, check_size, deep_merge, encode
+from rowkeep.model.values import MASK, MISSING, check_size, deep_merge, encode, json_copy
 from rowkeep.transfer.destination import Destination
 from rowkeep.transfer.duplicates import Duplicates
 from rowkeep.transfer.reading import Entry, Reading, quoted
 
-type Write = Put | PutRow
+
+class Plain(Struct, tag_field="op", tag="plain", gc=False):
+    """A row with only a key and data, both checked."""
+
+    key: str
+    data: Any
+
+    def as_put(self, store: str) -> Put:
+        put = Put(store, self.key, None)
+        put.data = self.data  # set afterwards, or it would be checked and copied a second time
+        return put
+
+
+type Write = Plain | PutRow
 
 
 class Vetting:
@@ -23,7 +38,7 @@ class Vetting:
         self._destination, self._duplicates = destination, duplicates
         self._config, self._summary, self._problems = reading.config, reading.summary, reading.problems
         self._mode = reading.options.on_existing
-        self._now = destination.engine.core.database.now()
+        self._now = destination.now
         cap = self._config.settings.row_cap
         self._room = None if cap is None else max(0, cap - destination.row_count)
         self._needs_rows = destination.row_count > 0 and (
@@ -36,9 +51,12 @@ class Vetting:
     def check(self, entries: list[Entry]) -> list[Write]:
         """The writes for the entries that pass. The summary counts what they would do."""
         lines, writes = [], []
+        # Text, numbers and booleans from a table are JSON as they stand, so only their size can be wrong.
+        types = self._summary.types.values()
+        sound = bool(types) and "json" not in types and len(encode(entries)) <= limits.DATA_BYTES
         for line, key, data, parts in entries:
             try:
-                if write := self._write_for(key, data, parts):
+                if write := self._write_for(key, data, parts, sound):
                     lines.append(line)
                     writes.append(write)
                 else:
@@ -66,14 +84,15 @@ class Vetting:
             if self._problems.enough:
                 return
 
-    def _write_for(self, key: Any, data: Any, parts: dict[str, Any] | None) -> Write | None:
+    def _write_for(self, key: Any, data: Any, parts: dict[str, Any] | None, sound: bool) -> Write | None:
         """None for a row whose deadline has passed."""
         if key is None or key == "":
             raise Invalid(f"the key ({self._summary.key or 'its name'}) is blank")
-        if not parts:
-            return Put(self._destination.slug, key, data)
+        if parts is None:
+            return Plain(check_key(key), data if sound else json_copy(data))
         self._check_masks(parts.pop("masked", None), data)
-        parts.setdefault("expires_at", deadline(self._now, self._config.default_ttl))
+        if self._mode != "merge":  # which keeps the deadline that a row has
+            parts.setdefault("expires_at", self._destination.default_deadline)
         write = parse(PutRow, parts | {"store": self._destination.slug, "key": check_key(key), "data": data})
         if write.expires_at or write.field_expires_at:
             if (left := rules.as_of(rules.put_row(write, None, self._now, None), self._now)) is None:
