@@ -44,7 +44,7 @@ def test_a_write_takes_three_round_trips_and_a_read_one(relay, counters):
 
 def test_a_write_of_many_rows_takes_three_round_trips_too(relay):
     with rowkeep.open(relay.url) as db:
-        for n in range(2):
+        for n in range(3):  # the first creates the store, and the second reads its settings
             relay.round_trips = 0
             db.transaction(
                 [{"op": "put", "store": "many", "key": key, "data": {"n": n}} for key in range(200)]
