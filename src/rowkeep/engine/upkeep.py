@@ -9,7 +9,6 @@ from rowkeep.engine.batch import Batch, StoreName
 from rowkeep.engine.core import Core
 from rowkeep.engine.expiry import STEP_BYTES, sweep_step
 from rowkeep.model import limits
-from rowkeep.model.errors import RowkeepError
 from rowkeep.model.times import to_micros
 from rowkeep.storage import changes, leases, replies, runs, stores, tables, webhooks
 from rowkeep.storage.database import Locked
@@ -41,7 +40,7 @@ class Upkeep(ForkAware):
         more = False
         try:
             more = self.step()
-        except RowkeepError as error:
+        except Exception as error:  # it runs on a writer's thread, whose own write has succeeded
             logging.getLogger("rowkeep").warning("upkeep failed, and will be tried again: %s", error)
         finally:
             self._next_step = 0.0 if more else time.monotonic() + _PAUSE_SECONDS

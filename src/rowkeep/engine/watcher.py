@@ -10,7 +10,6 @@ from rowkeep.engine.batch import StoreName
 from rowkeep.engine.core import Core
 from rowkeep.engine.expiry import sweep_step
 from rowkeep.engine.upkeep import Upkeep
-from rowkeep.model.errors import RowkeepError
 from rowkeep.storage import stores
 from rowkeep.storage.forks import ForkAware
 
@@ -82,7 +81,7 @@ class Watcher(ForkAware):
                 self._poll(names)
                 busy = sweep_step(self._core) | self._upkeep.step_if_due()
                 pause = _BREATH_SECONDS if busy else _POLL_SECONDS
-            except RowkeepError as error:
+            except Exception as error:  # if this thread ended, no timer would fire again
                 logging.getLogger("rowkeep").warning(
                     "cannot watch for changes, and will try again: %s", error
                 )

@@ -287,6 +287,9 @@ class _Loan:
         try:
             if session and error is None and self._writer and self._begin:
                 session.cursor.execute("COMMIT")
+        except apsw.IOError as failure:  # a commit whose sync failed may still have reached the disk
+            error = Unavailable(f"cannot commit to {self._database.path}: {failure}", outcome="unknown")
+            raise error from None
         except apsw.Error as failure:
             error = failure
         finally:
