@@ -1,8 +1,11 @@
 """How values and times read on a page. All of it is plain text, which the templates escape."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from difflib import SequenceMatcher
+from itertools import compress, count
+from operator import ne
 from typing import Any
 from urllib.parse import quote
 
@@ -47,8 +50,8 @@ def cell(value: Any) -> str:
     return clip(value if value and isinstance(value, str) else compact(value), 120)
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def span(seconds: float, units: int = 2) -> str:
@@ -57,8 +60,8 @@ def span(seconds: float, units: int = 2) -> str:
     first = next((place for place, (_, size) in enumerate(_UNITS) if whole >= size), len(_UNITS) - 1)
     parts = []
     for name, size in _UNITS[first : first + units]:
-        count, whole = divmod(whole, size)
-        parts.append(f"{count}{name}")
+        number, whole = divmod(whole, size)
+        parts.append(f"{number}{name}")
     return " ".join(parts)
 
 
@@ -69,9 +72,14 @@ def took(length: timedelta) -> str:
 
 def headline(message: str, listed: object = None) -> str:
     """An error's message as a sentence, without the faults that are listed below it anyway."""
-    message = message.partition(": ")[0] if listed else message
+    message = re.split(r":\s", message)[0] if listed else message
     first, space, rest = message.partition(" ")
-    return (first.capitalize() if first.isalpha() and first.islower() else first) + space + rest + "."
+    return (
+        (first.capitalize() if first.isalpha() and first.islower() else first)
+        + space
+        + rest.removesuffix(".")
+        + "."
+    )
 
 
 def exact_time(instant: datetime) -> str:
@@ -86,14 +94,22 @@ def outside_url(template: str | None, workflow: str | None, run: str) -> str | N
     return re.sub(r"\{(workflow|run)\}", lambda match: quote(names[match[1]], safe=""), template)
 
 
+def _shared_start(left: Sequence[str], right: Sequence[str]) -> int:
+    return next(compress(count(), map(ne, left, right, strict=False)), min(len(left), len(right)))
+
+
 def diff(before: Any, after: Any) -> list[DiffLine]:
     """The lines in which two values differ, with a little around them. `MISSING` has no lines."""
     old, new = ([] if value is MISSING else pretty(value).split("\n") for value in (before, after))
+    if old == new:
+        return []
+    if len(old) == len(new) == 1 and (shared := _shared_start(old[0], new[0])) > _LINE_CHARACTERS // 2:
+        # Data that is too large to indent is one line, and its start may show nothing of the change.
+        old, new = (["…" + line[shared - _LINE_CHARACTERS // 10 :]] for (line,) in (old, new))
     # Without commas, so that a field added at the end leaves the one above it unchanged.
     left, right = ([line.removesuffix(",") for line in lines] for lines in (old, new))
-    shorter = min(len(left), len(right))
-    head = next((n for n in range(shorter) if left[n] != right[n]), shorter)
-    tail = next((n for n in range(shorter - head) if left[~n] != right[~n]), shorter - head)
+    head = _shared_start(left, right)
+    tail = _shared_start(left[head:][::-1], right[head:][::-1])
     head, tail = max(0, head - _CONTEXT), max(0, tail - _CONTEXT)
     left, right = left[head : len(left) - tail], right[head : len(right) - tail]
     old, new = old[head:], new[head:]

@@ -42,7 +42,10 @@ class Page:
 
     def route(self, engine: Engine) -> Route:
         async def endpoint(request: Request) -> Response:
-            response = await self._answer(Visit(engine, request))
+            try:
+                response = await self._answer(Visit(engine, request))
+            finally:
+                await request.close()  # removes an upload
             response.headers.update(HEADERS)
             return response
 
@@ -56,7 +59,6 @@ class Page:
                 return await run_in_threadpool(self._get, visit)
             await run_in_threadpool(self._admit, visit)  # first, so that a stranger can upload nothing
             visit.form = await self._read_form(visit.request)
-            visit.check_form_is_ours()
             return await run_in_threadpool(self._post, visit)
         except Unauthorized:
             url = visit.request.url
@@ -65,8 +67,6 @@ class Page:
             visit.error = error
             visit.signed_in &= not isinstance(error, Unavailable)  # the menu would need the database too
             return await run_in_threadpool(visit.page, "error.html")
-        finally:
-            await visit.form.close()
 
     async def _read_form(self, request: Request) -> FormData:
         try:
@@ -85,6 +85,7 @@ class Page:
         return self._show(visit)
 
     def _post(self, visit: Visit) -> Response:
+        visit.check_form_is_ours()
         action = self._actions.get(visit.field("do"))
         if action is None:
             raise Invalid("the form names no action that this page has")

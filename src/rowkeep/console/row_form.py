@@ -107,13 +107,16 @@ def fits_fields(data: Any) -> bool:
     )
 
 
+def _quoted(item: str) -> str:
+    return '"' + item.replace('"', '""') + '"'
+
+
 def join_list(items: list[str]) -> str:
     """Items between commas, quoted where they need it, as a one-line input holds them."""
-    quoted = (
-        '"' + item.replace('"', '""') + '"' if "," in item or '"' in item or item != item.strip() else item
-        for item in items
+    spelled = (
+        _quoted(item) if "," in item or '"' in item or item != item.strip() else item for item in items
     )
-    return ", ".join(quoted).replace("\r", "").replace("\n", "")
+    return ", ".join(spelled).replace("\r", "").replace("\n", "")
 
 
 def split_list(text: str, shown: list[str] | None = None) -> list[str]:
@@ -124,4 +127,4 @@ def split_list(text: str, shown: list[str] | None = None) -> list[str]:
         items = next(csv.reader([text], skipinitialspace=True), [])
     except csv.Error as error:
         raise Invalid(f"the list cannot be read: {error}") from None
-    return [item if f'"{item}"' in text else item.strip() for item in items if item.strip()]
+    return [item if _quoted(item) in text else item.strip() for item in items if item.strip()]

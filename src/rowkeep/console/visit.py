@@ -3,7 +3,7 @@
 from hashlib import sha256
 from pathlib import Path
 from secrets import compare_digest, token_urlsafe
-from typing import Any
+from typing import Any, Self
 from urllib.parse import quote, unquote, urlencode
 
 from starlette.datastructures import FormData
@@ -81,6 +81,10 @@ class Visit:
 
     def field(self, name: str) -> str:
         return (self.fields(name) or [""])[-1]
+
+    def with_blank_form(self) -> Self:
+        self.form = FormData()
+        return self
 
     def page(self, template: str, /, **context: Any) -> Response:
         from rowkeep.console.rendering import render  # keeps jinja2 out of a server that nobody looks at

@@ -12,7 +12,8 @@ from rowkeep.engine.activity import CountChanges, LatestChanges
 from rowkeep.model import limits
 from rowkeep.model.catalogue import StoreInfo
 from rowkeep.model.errors import Conflict, Invalid
-from rowkeep.model.values import encode
+from rowkeep.model.paths import format_path
+from rowkeep.model.values import encode, json_copy
 
 _ACTIVITY_CHANGES = 30
 
@@ -103,10 +104,18 @@ def save_settings(visit: Visit) -> Response:
 
 
 def save_schema(visit: Visit) -> Response:
-    # Saving an old page could otherwise take the mark off a field that has been made sensitive since.
-    if visit.field("fingerprint") != _fingerprint(visit.db.describe_store(visit.slug)):
+    from rowkeep.engine.schemas import Schema  # slow to import
+
+    visit.caller.require_scope("admin", "changing a store")
+    info, schema = visit.db.describe_store(visit.slug), SchemaForm.sent(visit).schema()
+    if visit.field("fingerprint") != _fingerprint(info):
         raise Conflict("somebody else has changed the schema since you opened it; open the settings again")
-    visit.db.update_store(visit.slug, schema=SchemaForm.sent(visit).schema())
+    # Renaming or removing a field takes its mark off too, which is easy to miss.
+    marked = set(map(format_path, Schema(json_copy(schema or {}, "schema")).sensitive))
+    if (unmarked := [path for path in info.sensitive if path not in marked]) and not visit.field("decrypt"):
+        names = ", ".join(map(repr, unmarked))
+        raise Conflict(f"{names} would no longer be sensitive; confirm that below", unmarked=unmarked)
+    visit.db.update_store(visit.slug, schema=schema)
     return visit.redirect(link("stores", visit.slug, "settings"), "Schema saved.")
 
 

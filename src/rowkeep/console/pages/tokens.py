@@ -26,8 +26,9 @@ def create(visit: Visit) -> Response:
     if not scopes:
         raise Invalid("tick at least one scope")
     stores = split_list(visit.field("stores")) or None
+    made = visit.execute(CreateToken, name=name, scopes=scopes, stores=stores)
     # Shown in this answer, since a redirect would have to keep the token somewhere.
-    return show(visit, visit.execute(CreateToken, name=name, scopes=scopes, stores=stores))
+    return show(visit.with_blank_form(), made)
 
 
 def revoke(visit: Visit) -> Response:

@@ -28,7 +28,7 @@ def create(visit: Visit) -> Response:
         types=None if set(types) == set(_TYPES) else types,
         prefix=visit.field("prefix") or None,
     )
-    return show(visit, made)
+    return show(visit.with_blank_form(), made)
 
 
 def resume(visit: Visit) -> Response:

@@ -33,6 +33,11 @@ on("click", "[data-copy]", async (button) => {
   setTimeout(() => (button.textContent = "Copy"), 2000);
 });
 
+// Typing must replace a mask, not add to it.
+on("focusin", "textarea", (box) => {
+  if (/^•+$/.test(box.value)) box.select();
+});
+
 on("change", "[data-tick-all]", (all) => {
   for (const box of all.form.querySelectorAll("[name=row]")) box.checked = all.checked;
 });

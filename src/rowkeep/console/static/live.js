@@ -29,7 +29,7 @@ function countOn() {
 
 async function fetchText(address, options) {
   const response = await fetch(address, options);
-  if (response.redirected) location.assign(location.href); // signed out
+  if (response.redirected) location.assign(location.pathname + location.search); // signed out
   return [response.ok && !response.redirected, await response.text()];
 }
 
