@@ -24,7 +24,7 @@ class Locked(Unavailable):
     """Another transaction held a lock for longer than this one would wait."""
 
 
-class Insert(Struct, frozen=True):
+class Insert(Struct, frozen=True, cache_hash=True):
     """A bulk insert, which each dialect sends in its fastest way."""
 
     table: str

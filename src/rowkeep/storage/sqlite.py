@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import datetime
 from functools import cache
+from itertools import batched, chain
 from pathlib import Path
 from typing import ClassVar
 
@@ -22,6 +23,7 @@ from rowkeep.storage.forks import ForkAware
 
 _APPLICATION_ID = int.from_bytes(b"RwKp")
 _WAL_BYTES = 32 * 2**20
+_INSERT_ROWS = 32
 _PRAGMAS = (
     "synchronous = FULL",  # a commit is on disk before it returns
     "fullfsync = ON",  # on macOS too
@@ -84,10 +86,16 @@ class _Session:
         self.cursor.execute(sql, parameters)
 
     def execute_many(self, sql: str, rows: Sequence[Parameters]) -> None:
-        self.cursor.executemany(sql, rows)
+        if rows:
+            self.cursor.executemany(sql, rows)
 
     def insert(self, statement: Insert, rows: Sequence[Parameters]) -> None:
-        self.cursor.executemany(_insert_sql(statement), rows)
+        # Many rows a statement, since each statement gives up the interpreter and must wait to get it back.
+        if len(rows) == 1:
+            self.cursor.execute(_insert_sql(statement, 1), rows[0])
+            return
+        for chunk in batched(rows, _INSERT_ROWS, strict=False):
+            self.cursor.execute(_insert_sql(statement, len(chunk)), tuple(chain.from_iterable(chunk)))
 
     def end(self) -> None:
         """Drops whatever a transaction left: an unfinished stream would pin its snapshot."""
@@ -99,9 +107,11 @@ class _Session:
 
 
 @cache
-def _insert_sql(statement: Insert) -> str:
+def _insert_sql(statement: Insert, rows: int) -> str:
     columns, marks = ", ".join(statement.columns), ", ".join("?" * len(statement.columns))
-    return f"INSERT INTO {statement.table} ({columns}) VALUES ({marks}) {statement.on_conflict}"
+    values = ", ".join([f"({marks})"] * rows)
+    # OR FAIL needs no journal for the statement, and any failure rolls the transaction back.
+    return f"INSERT OR FAIL INTO {statement.table} ({columns}) VALUES {values} {statement.on_conflict}"
 
 
 class SqliteDatabase(Database, ForkAware):
