@@ -169,6 +169,14 @@ def test_expired_rows_do_not_count_towards_the_cap(timed, clock):
         timed.store("things").put("one more", 1)
 
 
+def test_a_row_that_expires_within_a_transaction_makes_room(timed, clock):
+    timed.create_store("things", row_cap=1)
+    timed.store("things").put("old", {})
+    clock.advance(5)
+    overdue = {"op": "append", "store": "things", "key": "old", "field": "l", "items": [1], "max_ttl": 1}
+    assert timed.transaction([overdue, {"op": "put", "store": "things", "key": "new", "data": 1}])
+
+
 def test_a_lowered_cap_keeps_every_row(db, store):
     put_all(db, "things", {"a": 1, "b": 1, "c": 1})
     assert db.update_store("things", row_cap=1).row_count == 3

@@ -169,6 +169,13 @@ def test_paging_through_unfinished_rows_while_finishing_them_visits_all(db, stor
     assert store.list(where=unfinished).rows == []
 
 
+def test_scan_takes_no_offset_or_cursor(db, store):
+    put_all(db, "things", dict.fromkeys("abc", 1))
+    for place in ({"offset": 1}, {"cursor": store.list(limit=1).cursor}):
+        with refused("invalid"):
+            list(store.scan(limit=1, **place))
+
+
 def test_a_cursor_from_elsewhere_is_refused(db, store):
     put_all(db, "things", {"a": {"n": 1}, "b": {"n": 2}})
     cursor = store.list(sort="n", limit=1).cursor

@@ -1,6 +1,7 @@
 """Keys, data, tags and the other parts of a row."""
 
 import json
+import random
 from datetime import timedelta
 from decimal import Decimal
 
@@ -114,9 +115,33 @@ def test_changing_a_returned_row_or_an_argument_changes_no_later_read(store):
     assert store.put("other", 1).row.field_expires_at == {}
 
 
-def test_a_key_has_at_most_2000_bytes(store):
-    assert store.put("é" * 1_000, 1, tags=["😀" * 100])
-    assert keys_of(store.list(tags=["😀" * 100])) == ["é" * 1_000]
+def test_a_subclass_of_str_is_text(db):
+    class Text(str):
+        """As NumPy and YAML libraries hand out."""
+
+    store = db.acting_as(run=Text("r")).store(Text("things"))
+    row = store.put(Text("k"), 1, tags=[Text("t")], idempotency_key=Text("once")).row
+    assert (row.key, row.tags, row.written_by.run) == ("k", ["t"], "r")
+
+
+def test_a_small_request_cannot_ask_for_an_endless_reply(db, store):
+    store.put("k", "x" * 2**20)
+    with refused("too_large"):
+        store.get_many(["k"] * 100)
+    with refused("too_large"):
+        db.transaction([{"op": "touch", "store": "things", "key": "k", "tags": ["t"]}] * 100)
+    assert store.get("k").tags == []
+
+
+def test_a_key_has_at_most_2000_bytes(db, store):
+    # Random, since PostgreSQL would compress anything else to fit its index entries.
+    rng = random.Random(0)
+    key, tag, path = (
+        "".join(chr(rng.randrange(2**16, 2**20)) for _ in range(size)) for size in (500, 100, 50)
+    )
+    db.create_store("things", indexes=[path])
+    assert store.put(key, {path: key[::-1]}, tags=[tag], idempotency_key="once")
+    assert keys_of(store.list(tags=[tag])) == keys_of(store.list(where={path: key[::-1]})) == [key]
     with refused("too_large", "2,000"):
         store.put("é" * 1_000 + "x", 1)
 

@@ -72,6 +72,11 @@ def test_merge_unsets_before_it_merges(store):
     assert row.data == {"map": {"b": 2}, "swap": {"new": 1}, "n": 5}
 
 
+def test_a_merge_without_data_leaves_any_kind_of_data_alone(store):
+    store.put("k", [1, 2])
+    assert store.merge("k", unset=["a"], tags=["t"]).row.data == [1, 2]
+
+
 def test_writes_other_than_put_keep_tags_and_expiry(store):
     first = store.put("k", {"n": 0}, ttl="1h", tags=["t"]).row
     for name in ("increment", "advance", "merge", "append", "touch"):

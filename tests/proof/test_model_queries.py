@@ -17,17 +17,25 @@ STEM = "x" * 197  # index entries are cut at 200 bytes
 NUMBERS = (0, -0.0, 1, 1.0, -1, 2, 10, 0.5, 1e-7, 1e15, 10**15, 1e22, 10**22, 10**22 + 1, 2**53, 2**53 + 1)
 NUMBERS += (float(2**53), -(2**64), -(2**64) - 1, 1e308, 10**400, -(10**400), 10**600 + 1, 10**600 + 2)
 TEXTS = ("", "a", "a\0", "a\0b", "a\1", "ab", "A", "1", "é", '"', "\\", "\n", "\uffff", "😀", "\U0010ffff")
+TEXTS += ("[a]", "[^", "*", "?", "%", "_")
 TEXTS += tuple(STEM + ending for ending in ("", "a", "aa", "aaa", "aab", "aaz" * 40, "aé", "aê", "😀", "😁"))
 # The contract gives lists and maps no order among themselves, so those that get sorted are all equal.
 VALUES = (*NUMBERS, *TEXTS, None, True, False, [1, "a"], [1.0, "a"], {"p": 1, "q": 2}, {"q": 2, "p": 1.0})
-FIELDS = ("mixed", "few", "deep.text", "serial", "rare", "$created_at", "$expires_at")
+FIELDS = ("mixed", "few", "deep.text", "serial", "label", "rare", "$created_at", "$expires_at")
 PREFIXES = ("B", "a%", "a/", "a", "é", "\U0010ffff")
 TAGS = {"most": 0.9, "half": 0.5, "seldom": 0.02}
 SLUGS = ("plain", "indexed")
+# In the large store each meets thousands of misses first, which makes the search change course half way.
+WRONG_END = (
+    {"where": {"label": {"$gte": "03000"}}},
+    {"where": {"label": {"$lt": "02500"}}, "sort": "-$key"},
+    {"where": {"label": {"$gte": "03000"}}, "sort": "serial"},
+    {"where": {"$or": [{"serial": 5_490}, {"serial": {"$lt": 9}}], "few": 1}, "sort": "-label"},
+)
 
 
 def make_row(rng, serial, size, now):
-    """`serial` is high only in the last keys, so a walk in key order meets a long run of misses first."""
+    """`serial` and `label` rise with the key."""
     prefix = PREFIXES[serial * len(PREFIXES) // size]
     fields = {
         "mixed": rng.choice(VALUES),
@@ -35,7 +43,14 @@ def make_row(rng, serial, size, now):
         "deep": {"text": rng.choice(TEXTS)},
     }
     data = {name: value for name, value in fields.items() if rng.random() < 0.9}
-    data |= {"serial": serial} | ({"rare": rng.choice(NUMBERS)} if rng.random() < 0.05 else {})
+    data |= {"serial": serial, "label": f"{serial:05}"} | (
+        {"rare": rng.choice(NUMBERS)} if rng.random() < 0.05 else {}
+    )
+    if rng.random() < 0.3:  # look-alikes, for a search of the row's text to stumble on
+        decoy = {
+            name: rng.choice(VALUES) for name in rng.sample(("mixed", "few", "rare", "text", "serial"), 2)
+        }
+        data = rng.choice([{"decoy": decoy}, {"not rare": 5, "x": '"mixed":5'}]) | data
     return {
         "key": f"{prefix}{serial:05}",
         "data": data if rng.random() < 0.98 else rng.choice(TEXTS),
@@ -124,7 +139,7 @@ def check_claim(rng, db, query, wanted, held):
 
 
 @pytest.mark.parametrize(
-    ("size", "quick", "long"), [(150, 200, 6_000), (5_500, 25, 400)], ids=["small", "large"]
+    ("size", "quick", "long"), [(150, 150, 3_000), (5_500, 12, 150)], ids=["small", "large"]
 )
 def test_list_count_and_claim_equal_the_oracle_with_and_without_indexes(
     target, clock, backend, capsys, size, quick, long
@@ -141,10 +156,9 @@ def test_list_count_and_claim_equal_the_oracle_with_and_without_indexes(
         db.update_store("indexed", indexes=FIELDS)
         clock.advance(2)
         live = [row for row in rows if not row["expires_at"] or row["expires_at"] > clock()]
-        held, queries = {}, long if LONG else quick
-        for _ in range(queries):
-            query = make_query(rng, rows)
+        held, queries = {}, [*WRONG_END, *(make_query(rng, rows) for _ in range(long if LONG else quick))]
+        for query in queries:
             wanted = [row["key"] for row in oracle.select(live, **query)]
             check_listing(rng, db, query, wanted)
             check_claim(rng, db, query, wanted, held)
-    report_checked(capsys, queries * len(SLUGS) * 2, f"queries over {size:,} rows, on {backend}")
+    report_checked(capsys, len(queries) * len(SLUGS) * 2, f"queries over {size:,} rows, on {backend}")
