@@ -27,8 +27,9 @@ function request()
 end
 function done(summary, latency)
   local errors = summary.errors
-  print(string.format("[%f, %f, %d, %d]", summary.requests / summary.duration * 1e6, latency:percentile(99) / 1e3,
-    summary.requests, errors.connect + errors.read + errors.write + errors.status + errors.timeout))
+  local failures = errors.connect + errors.read + errors.write + errors.status + errors.timeout
+  local rate, p99 = summary.requests / summary.duration * 1e6, latency:percentile(99) / 1e3
+  print(string.format("[%f, %f, %d, %d]", rate, p99, summary.requests, failures))
 end
 """
 _fresh_starts = itertools.count(10**11, 10**8)
@@ -69,5 +70,5 @@ def load(bench, request: Request, rows: int, connections: int = 64, seconds: int
     output = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True).stdout
     *figures, failures = json.loads(output.splitlines()[-1])
     if failures:
-        raise RuntimeError(f"{failures} requests to {request.url}{request.path} failed")
+        raise RuntimeError(f"{failures} requests to {request.url}{request.path} failed:\n{output}")
     return Load(*figures)

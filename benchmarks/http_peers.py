@@ -18,6 +18,7 @@ RECORDS = "/api/collections/customers/records"
 
 _FIELDS = {"name": "text", "email": "text", "status": "text", "note": "text"}
 _FIELDS |= {"score": "number", "visits": "number", "active": "bool", "address": "json"}
+_PUBLIC = {"listRule": "", "viewRule": "", "updateRule": ""}
 
 
 def record_id(number: int | str) -> str:
@@ -48,7 +49,7 @@ def _listening(port: int, *command):
 
 @contextmanager
 def pocketbase(bench, rows: int):
-    """Yields its URL and headers. It checks a token as Rowkeep does, and logs no requests either.
+    """Yields its URL. It runs at its fastest: it checks no token, and logs no requests.
 
     Its SQLite is fixed at `synchronous=NORMAL`, so unlike Rowkeep it does not sync each commit.
     """
@@ -74,13 +75,13 @@ def pocketbase(bench, rows: int):
             "customers": [],
             "indexed": ["CREATE INDEX by_score ON indexed (score)"],
         }.items():
-            http.post("/api/collections", json={"name": name, "fields": fields, "indexes": indexes})
+            http.post("/api/collections", json={"name": name, "fields": fields, "indexes": indexes} | _PUBLIC)
             path = RECORDS.replace("customers", name)
             for numbers in batched(range(rows), 1000, strict=False):
                 bodies = [sample_row(n) | {"id": record_id(n)} for n in numbers]
                 requests = [{"method": "POST", "url": path, "body": body} for body in bodies]
                 http.post("/api/batch", json={"requests": requests})
-        yield url, {"Authorization": token}
+        yield url
 
 
 @contextmanager

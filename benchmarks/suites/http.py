@@ -17,7 +17,7 @@ from tests.support.servers import running_server
 
 KEY = f"customer-{ROW}"
 CHANGED = sample_row(1) | {"visits": FRESH}
-POCKETBASE = "PocketBase (no sync per commit)"
+POCKETBASE = "PocketBase (no token, no sync per commit)"
 WEBDIS = "Webdis over Redis (appendfsync always)"
 BATCH = 100
 STREAMS = 500
@@ -31,10 +31,10 @@ def run(bench):
         db.create_store("indexed", indexes=["score"])
         for slug in ("customers", "indexed"):
             put_many(db, slug, range(suite.rows))
-        with pocketbase(bench, suite.rows) as (url, headers), webdis(bench, suite.rows) as ceiling:
+        with pocketbase(bench, suite.rows) as url, webdis(bench, suite.rows) as ceiling:
 
             def theirs(method, path, body=None):
-                return Request(method, url, path, body, headers)
+                return Request(method, url, path, body)
 
             suite.single_rows(theirs, ceiling)
             suite.batches_and_queries(theirs)

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import os
 import socket
 import threading
@@ -154,11 +155,14 @@ def test_a_forked_child_and_its_parent_never_share_a_connection(served, token):
         assert (counts, os.waitpid(child, 0)[1]) == (list(range(1, 51)), 0)
 
 
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # the first loop's connection
 def test_an_async_handle_serves_one_event_loop_after_another(served, token):
     db = rowkeep.open_async(served.url, token=token)
 
-    async def count():
+    async def count_and_close():
         async with db:
-            return (await db.store("things").increment("a", "n")).value
+            return await db.store("things").increment("a", "n")
 
-    assert [asyncio.run(count()), asyncio.run(count())] == [1, 2]
+    assert asyncio.run(db.store("things").increment("a", "n")).value == 1
+    assert asyncio.run(count_and_close()).value == 2
+    gc.collect()

@@ -96,9 +96,16 @@ def test_a_cut_off_multipart_form_is_refused(http, kind):
     assert problem(response) == (400, "invalid")
 
 
-@pytest.mark.parametrize("name", ["Café ☕".encode(), b"UTF-8''Caf%C3%A9%20%E2%98%95"])
-def test_headers_name_the_writer(http, name):
-    headers = {"rowkeep-workflow": name, "rowkeep-run": "100%25"}
+@pytest.mark.parametrize("name", ["rowkeep-workflow", "idempotency-key", "if-match"])
+def test_a_header_that_is_not_ascii_is_refused_rather_than_ignored(http, name):
+    assert problem(http.put("/v1/stores/things/rows/a", json=1, headers={name: "é".encode()})) == (
+        400,
+        "invalid",
+    )
+
+
+def test_headers_name_the_writer(http):
+    headers = {"rowkeep-workflow": "UTF-8''Caf%C3%A9%20%E2%98%95", "rowkeep-run": "100%25"}
     written_by = http.post(PUT, json={"key": "a", "data": 1}, headers=headers).json()["row"]["written_by"]
     assert written_by == {"workflow": "Café ☕", "run": "100%25", "token": "tests"}
 

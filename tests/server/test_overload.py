@@ -60,7 +60,7 @@ def test_readers_that_never_read_hold_bounded_memory_and_keep_nobody_out(alone):
 
 
 def test_a_client_that_leaves_half_way_changes_nothing(served):
-    with raw_request(served, "/v1/stores/half/delete_where", b'{"all": true}', 100):
+    with raw_request(served, "/v1/stores/half/delete_where", b'{"all": true}', 100_000):
         eventually(lambda: open_requests(served) == 1)
     eventually(lambda: open_requests(served) == 0)
     assert metrics(served)["rowkeep_requests_total", "delete_where", "2xx"] == 0

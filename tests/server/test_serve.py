@@ -103,14 +103,15 @@ def test_it_serves_https_to_a_client_that_trusts_its_certificate(path, tmp_path,
             assert db.store("things").put("a", 1).created
 
 
-def test_shutdown_finishes_a_request_under_way_and_ends_those_that_only_wait(path):
-    body = b'{"key": "a", "data": 1}'
+@pytest.mark.parametrize("padding", [0, 20_000])
+def test_shutdown_finishes_a_request_under_way_and_ends_those_that_only_wait(path, padding):
+    body = b'{"key": "a", "data": 1}' + b" " * padding
     with (
         running_server(path) as server,
         raw_request(server, "/v1/stores/things/put", body[:5], len(body)) as writing,
         raw_request(server, "/v1/stores/other/changes", b'{"wait": 25}') as waiting,
     ):
-        eventually(lambda: open_requests(server) == 2)
+        eventually(lambda: open_requests(server) == 1 + bool(padding))
         server.process.terminate()
         assert re.match(rb"HTTP/1.1 503.*retry-after: 1", waiting.recv(4096), re.DOTALL)
         eventually(lambda: not is_listening(server))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import httpx2
 
-from rowkeep.model.errors import Invalid
+from rowkeep.model.errors import Invalid, Unavailable
 from rowkeep.storage.forks import ForkAware
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ class Connections(ForkAware):
         if not usable or not 0 <= (parts.port or 0) <= 65_535:
             raise Invalid("a server's address looks like https://host:8787, with no user, password or query")
         self.url = str(parts).rstrip("/")
-        self.has_answered = False
+        self.has_answered = self._closed = False
         self.after_fork_in_child()
         self.watch_forks()
 
@@ -36,8 +36,13 @@ class Connections(ForkAware):
         self._client: httpx2.Client | None = None
         self._async_clients: dict[AbstractEventLoop, httpx2.AsyncClient] = {}
 
+    def _check_open(self) -> None:
+        if self._closed:
+            raise Unavailable("this database handle is closed")
+
     def client(self) -> httpx2.Client:
         with self._mutex:
+            self._check_open()
             self._client = self._client or httpx2.Client(**_OPTIONS)
             return self._client
 
@@ -46,6 +51,7 @@ class Connections(ForkAware):
 
         loop = asyncio.get_running_loop()
         with self._mutex:
+            self._check_open()
             if loop not in self._async_clients:
                 live = {each: client for each, client in self._async_clients.items() if not each.is_closed()}
                 self._async_clients = live | {loop: httpx2.AsyncClient(**_OPTIONS)}
@@ -53,7 +59,7 @@ class Connections(ForkAware):
 
     def close(self) -> None:
         with self._mutex:
-            client, self._client = self._client, None
+            client, self._client, self._closed = self._client, None, True
         if client:
             client.close()
 

@@ -11,6 +11,8 @@ from rowkeep.model.errors import Invalid, Unauthorized
 
 type Headers = dict[bytes, bytes]
 
+UNREADABLE = b"\xff"  # stands for a header's value that is not ASCII
+
 _ENCODED = b"UTF-8''"  # RFC 8187's mark for a percent-encoded value
 _QUALIFIERS = frozenset({b"rowkeep-workflow", b"rowkeep-run", b"rowkeep-mask", b"rowkeep-workspace"})
 
@@ -47,5 +49,5 @@ def header_text(headers: Headers, name: bytes) -> str | None:
         return value.decode() or None
     except UnicodeError:
         raise Invalid(
-            f"the header {name.decode()} is not UTF-8; send UTF-8'' and then the text, percent-encoded"
+            f"the header {name.decode()} is not ASCII; send UTF-8'' and then the text, percent-encoded"
         ) from None

@@ -49,7 +49,7 @@ def document() -> Json:
     for name, kind in WORKSPACE_OPERATIONS.items():
         paths[f"/v1/{name}"] = {"post": _operation(schemas, kind, "", name, "workspace")}
     for resource in RESOURCES:
-        path = resource.path.replace(":path", "")
+        path = resource.path.replace(":text", "")
         paths.setdefault(path, {})[resource.method.lower()] = _rest(schemas, resource, path)
     paths |= _other_paths() | OPENAPI_PATHS
     # An operation's own schema names its store and itself, as only a transaction's members do.

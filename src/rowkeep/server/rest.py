@@ -1,9 +1,9 @@
 """The REST routes. Each is an operation under another name, with HTTP's statuses for its outcomes."""
 
 from typing import Any, NamedTuple
-from urllib.parse import unquote_to_bytes
 
-from starlette.routing import Match, Route
+from starlette.convertors import PathConvertor, register_url_convertor
+from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from rowkeep.engine.engine import Engine
@@ -18,7 +18,14 @@ from rowkeep.server.access import Headers, identify
 from rowkeep.server.arguments import Kind, body_arguments, build, json_body, typed, url_fields
 from rowkeep.server.traffic import JSON, HeaderList, Traffic
 
-_ROW = "/v1/stores/{store}/rows/{key:path}"
+
+class _AnyText(PathConvertor):
+    regex = "(?s:.*)"  # Starlette's own `path` stops at a line break
+
+
+register_url_convertor("text", _AnyText())
+
+_ROW = "/v1/stores/{store}/rows/{key:text}"
 
 
 class Resource(NamedTuple):
@@ -50,41 +57,29 @@ RESOURCES = (
     Resource("DELETE", "/v1/stores/{store}", admin.DeleteStore),
     Resource("GET", "/v1/tokens", admin.ListTokens),
     Resource("POST", "/v1/tokens", admin.CreateToken, 201),
-    Resource("DELETE", "/v1/tokens/{name}", admin.RevokeToken),
+    Resource("DELETE", "/v1/tokens/{name:text}", admin.RevokeToken),
     Resource("GET", "/v1/webhooks", admin.ListWebhooks),
     Resource("POST", "/v1/webhooks", admin.CreateWebhook, 201),
     Resource("POST", "/v1/webhooks/{id}/resume", admin.ResumeWebhook),
     Resource("DELETE", "/v1/webhooks/{id}", admin.DeleteWebhook),
     Resource("GET", "/v1/runs", runs.ListRuns),
-    Resource("POST", "/v1/runs", runs.RunFlow),
-    Resource("GET", "/v1/runs/{run}", runs.DescribeRun),
-    Resource("GET", "/v1/runs/{run}/changes", runs.ListRunChanges),
-    Resource("POST", "/v1/runs/{run}/undo", runs.UndoRun),
+    Resource("POST", "/v1/flows/run", runs.RunFlow),
+    Resource("POST", "/v1/steps/run", runs.RunStep),
+    Resource("GET", "/v1/runs/{run:text}/changes", runs.ListRunChanges),
+    Resource("GET", "/v1/runs/{run:text}", runs.DescribeRun),
+    Resource("POST", "/v1/runs/{run:text}/undo", runs.UndoRun),
 )
 
 
 def routes(engine: Engine, traffic: Traffic) -> list[Route]:
-    return [
-        _RawRoute(each.path, _Endpoint(engine, traffic, each), methods=[each.method]) for each in RESOURCES
-    ]
-
-
-class _RawRoute(Route):
-    """Matches the path as it was sent, so that `%2F` stays inside a name and `%0A` inside a key."""
-
-    def matches(self, scope: Scope) -> tuple[Match, Scope]:
-        raw = {"type": "http", "method": scope["method"], "path": scope["raw_path"].decode("latin-1")}
-        return super().matches(raw)
+    return [Route(each.path, _Endpoint(engine, traffic, each), methods=[each.method]) for each in RESOURCES]
 
 
 def _path_arguments(scope: Scope) -> dict[str, Any]:
-    try:
-        return {
-            name: unquote_to_bytes(raw.encode("latin-1")).decode()
-            for name, raw in scope["path_params"].items()
-        }
-    except UnicodeError:
-        raise Invalid("the URL's path is not percent-encoded UTF-8") from None
+    # Granian decodes bytes that are not UTF-8 as this character, which would make different keys one.
+    if "\N{REPLACEMENT CHARACTER}" in scope["path"]:
+        raise Invalid("the URL's path is not percent-encoded UTF-8, or holds U+FFFD; use an operation route")
+    return dict(scope["path_params"])
 
 
 class _Endpoint:

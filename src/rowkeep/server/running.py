@@ -19,6 +19,7 @@ from rowkeep.engine.engine import Engine
 from rowkeep.model.errors import Unavailable
 from rowkeep.server.app import OPEN_REQUESTS, App
 from rowkeep.server.delivery import deliver_forever
+from rowkeep.server.handover import Handover
 from rowkeep.server.listening import Listener
 from rowkeep.server.logs import LogLevel, configure_logs, log
 from rowkeep.server.metrics import NUMBERS_PER_WORKER, Metrics
@@ -91,7 +92,8 @@ async def _serve(
         loop.add_signal_handler(number, app.traffic.stop)
     for sentinel in sentinels:
         loop.add_reader(sentinel, app.traffic.stop)
-    server = _granian(app, settings.listener)
+    handover, server = Handover(app), _granian(app, settings.listener)
+    handover.install()
     engine.watcher.serve()
     gc.freeze()  # what is loaded by now lives for ever, so collections need not look at it
     async with asyncio.TaskGroup() as group:
@@ -107,16 +109,16 @@ async def _serve(
         on_stop()
         server.stop()  # type: ignore[no-untyped-call]
         delivering.cancel()
-        await _drain(metrics)
+        await _drain(lambda: bool(metrics.under_way or handover.arriving))
     log.info("stopped")
 
 
-async def _drain(metrics: Metrics) -> None:
+async def _drain(is_busy: Callable[[], bool]) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(_DRAIN_SECONDS):
             while True:
                 await asyncio.sleep(0.05)
-                if not metrics.under_way:
+                if not is_busy():
                     return
 
 
@@ -125,7 +127,7 @@ def _granian(app: App, listener: Listener) -> Server:
         app,
         address=listener.address,
         port=listener.port,
-        interface=Interfaces.ASGINL,
+        interface=Interfaces.RSGI,
         http=HTTPModes.http1,
         websockets=False,
         backlog=4096,

@@ -18,7 +18,7 @@ JSON: HeaderList = [(b"content-type", b"application/json")]
 
 _CHUNK_BYTES = 64 * 2**10  # bodies up to this size are not counted
 _HELD_BYTES = 2 * limits.REQUEST_BYTES  # of requests, and as much again of replies
-_STALLED_SECONDS = 30
+STALLED_SECONDS = 30
 _STALLED_SECONDS_WHEN_FULL = 1
 
 
@@ -55,10 +55,10 @@ class Traffic:
             if not message.get("more_body"):
                 return b"".join(chunks)
             try:
-                async with asyncio.timeout(_STALLED_SECONDS):
+                async with asyncio.timeout(STALLED_SECONDS):
                     message = await receive()
             except TimeoutError:
-                raise Invalid(f"the body stopped arriving for {_STALLED_SECONDS} seconds") from None
+                raise Invalid(f"the body stopped arriving for {STALLED_SECONDS} seconds") from None
         raise ClientDisconnect
 
     def release(self, receive: Receive) -> None:
@@ -97,7 +97,7 @@ class Traffic:
                     "body": body[start:end],
                     "more_body": more or end < len(body),
                 }
-                async with asyncio.timeout(_STALLED_SECONDS) as timeout:
+                async with asyncio.timeout(STALLED_SECONDS) as timeout:
                     self._stalled_since[timeout] = time.monotonic()
                     try:
                         await send(piece)
