@@ -6,7 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import rowkeep
+from rowkeep import storage
 from rowkeep.engine.upkeep import Upkeep
+from rowkeep.model import limits
 from rowkeep.model.errors import Unavailable
 from rowkeep.storage.postgres import settings
 from tests.postgres.relay import relayed
@@ -110,7 +112,8 @@ def test_a_silent_database_gives_unavailable_and_then_service_resumes(relay, cou
     assert counters.get("hits").data == {"n": 1}
 
 
-def test_a_writer_that_froze_halfway_through_sending_loses_its_lock(relay, counters, url):
+def test_a_writer_that_froze_halfway_through_sending_loses_its_lock(relay, counters, url, monkeypatch):
+    monkeypatch.setattr(limits, "LOCK_WAIT_SECONDS", 150)
     frozen = threading.Event()
     relay.fail("stall request", COMMIT, frozen.set)
     with ThreadPoolExecutor() as threads, rowkeep.open(url) as other:
@@ -122,3 +125,14 @@ def test_a_writer_that_froze_halfway_through_sending_loses_its_lock(relay, count
             relay.closing.set()
         assert isinstance(thawed.exception(), Unavailable)
         assert other.store("counters").get("hits").data == {"n": 2}
+
+
+def test_only_a_transaction_that_takes_its_time_outlasts_the_time_limits(url, monkeypatch):
+    database = storage.connect(url)
+    monkeypatch.setattr(settings, "SILENCE_SECONDS", 2)
+    with database.writing() as connection:
+        connection.take_its_time()
+        assert connection.query("SELECT current_setting('statement_timeout') FROM pg_sleep(2.2)") == [("0",)]
+    with pytest.raises(Unavailable, match="no answer"):
+        database.query("SELECT 1 FROM pg_sleep(20)")
+    database.close()

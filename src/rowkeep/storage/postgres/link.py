@@ -62,6 +62,7 @@ class Link:
         self._prepared: dict[str, bytes] = {}
         self._names = 0
         self._planned_at = time.monotonic()
+        self.patient = False  # waits for as long as the host is alive
         self.unconfirmed: list[bool] = []  # filled if the wait for a synchronous standby is cancelled
         raw.notice_handler = partial(_note_cancelled_wait, self.unconfirmed)
         raw.enter_pipeline_mode()
@@ -151,7 +152,7 @@ class Link:
                 results.append(result)
 
     def _wait(self) -> None:
-        if not self._selector.select(settings.SILENCE_SECONDS):
+        if not self._selector.select(None if self.patient else settings.SILENCE_SECONDS):
             raise Silent(f"no answer for {settings.SILENCE_SECONDS} seconds")
         self._raw.consume_input()
 

@@ -101,6 +101,7 @@ class Pool(ForkAware):
 
     def finish(self, purpose: Purpose, link: Link | None) -> None:
         if link and link.idle:
+            link.patient = False
             self._idle.append(link)
         elif link:
             link.close()

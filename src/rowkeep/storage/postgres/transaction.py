@@ -68,6 +68,11 @@ class Transaction:
     def wait_briefly(self) -> None:
         self.execute(f"SET LOCAL lock_timeout = {_BRIEF_WAIT_MILLISECONDS}")
 
+    def take_its_time(self) -> None:
+        self._send(("SET LOCAL statement_timeout = 0", ()))
+        assert self._link
+        self._link.patient = True
+
     def lock_name(self, name: str) -> None:
         self.execute("SELECT pg_advisory_xact_lock(hashtextextended(?, 0))", (f"rowkeep {name}",))
 
