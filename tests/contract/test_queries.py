@@ -169,11 +169,10 @@ def test_paging_through_unfinished_rows_while_finishing_them_visits_all(db, stor
     assert store.list(where=unfinished).rows == []
 
 
-def test_scan_takes_no_offset_or_cursor(db, store):
+def test_an_offset_or_cursor_says_only_where_a_scan_starts(db, store):
     put_all(db, "things", dict.fromkeys("abc", 1))
     for place in ({"offset": 1}, {"cursor": store.list(limit=1).cursor}):
-        with refused("invalid"):
-            list(store.scan(limit=1, **place))
+        assert keys_of(store.scan(limit=1, **place)) == ["b", "c"]
 
 
 def test_a_cursor_from_elsewhere_is_refused(db, store):

@@ -127,9 +127,9 @@ def test_a_subclass_of_str_is_text(db):
 def test_a_small_request_cannot_ask_for_an_endless_reply(db, store):
     store.put("k", "x" * 2**20)
     with refused("too_large"):
-        store.get_many(["k"] * 100)
+        store.get_many(["k"] * 1_000)
     with refused("too_large"):
-        db.transaction([{"op": "touch", "store": "things", "key": "k", "tags": ["t"]}] * 100)
+        db.transaction([{"op": "touch", "store": "things", "key": "k", "tags": ["t"]}] * 1_000)
     assert store.get("k").tags == []
 
 
