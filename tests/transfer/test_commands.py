@@ -1,6 +1,7 @@
 """The command line, and HTTP as another program would use it."""
 
 import json
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -59,6 +60,20 @@ def http(server, direct):
 def test_an_upload_may_be_larger_than_any_other_request(http):
     blocks = [b"key,text\n", *(b"k%d,%s\n" % (n, b"x" * 2**20) for n in range(33))]
     assert http.post("/stores/things/import?dry_run=true", content=iter(blocks)).json()["rows"] == 33
+
+
+@pytest.mark.parametrize(
+    "framing", [b"Content-Length: 99\r\n\r\n", b"Transfer-Encoding: chunked\r\n\r\na\r\n"]
+)
+def test_an_upload_that_breaks_off_writes_nothing(http, server, direct, framing):
+    token = http.headers["authorization"]
+    head = f"POST /v1/stores/things/import HTTP/1.1\r\nHost: x\r\nAuthorization: {token}\r\n"
+    with socket.create_connection(("127.0.0.1", server.port), timeout=120) as connection:
+        connection.sendall(head.encode() + framing + b"key,n\na,1\n\r\n")
+        connection.shutdown(socket.SHUT_WR)
+        assert not connection.recv(100).startswith(b"HTTP/1.1 200")
+    http.post("/stores/other/import", content=b"key,n\na,1\n")
+    assert [each.slug for each in direct.list_stores()] == ["other"]
 
 
 def test_an_export_is_a_download(http):

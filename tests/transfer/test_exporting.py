@@ -40,7 +40,12 @@ def test_json_lines_round_trip_everything(db, store):
 def test_csv_round_trips_keys_tags_deadlines_and_nested_data(local):
     store = local.store("things")
     for n, key in enumerate(KEYS):
-        store.put(key, {"key": "007", "$tags": n, " x": {"a": [n]}}, tags=["a,b"], ttl="1h" if n else None)
+        store.put(
+            key,
+            {"key": "007", "$key": "x", "$tags": n, " x": {"a": [n]}},
+            tags=["a,b"],
+            ttl="1h" if n else None,
+        )
     store.put("bare", [1, "two"])
     store.merge("01001", {"$tags": 5}, field_ttl="5m")
     local.store("copy").import_file(io.BytesIO(exported(store, format="csv")))
@@ -102,8 +107,9 @@ def test_a_masked_export_imported_again_leaves_the_secrets_in_place(db, with_sec
     assert b"987654321" not in masked
     store.import_file(io.BytesIO(masked))
     assert contents(store) == before
-    with pytest.raises(rowkeep.Invalid, match="export with --secrets"):
-        db.store("copy").import_file(io.BytesIO(masked))
+    for slug in ("copy", "without-schema"):
+        with pytest.raises(rowkeep.Invalid, match="export with --secrets"):
+            db.store(slug).import_file(io.BytesIO(masked))
     db.store("copy").import_file(io.BytesIO(exported(store, format=format, secrets=True)))
     assert contents(db.store("copy")) == before
 

@@ -20,6 +20,11 @@ def test_records_import_from_each_usual_shape(load, form):
     assert load(FORMS[form]) == {"1": RECORDS[0], "b": RECORDS[1]}
 
 
+def test_a_list_is_read_even_from_a_file_named_as_json_lines(local, tmp_path):
+    (file := tmp_path / "things.jsonl").write_text(FORMS["list"])
+    assert local.store("things").import_file(file).created == 2
+
+
 def test_a_lone_record_is_one_row(load):
     assert load('{"key": "a", "n": 1}') == {"a": {"n": 1}}
 

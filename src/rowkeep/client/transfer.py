@@ -77,13 +77,16 @@ def restore(
     """Fills a database from a backup, all or nothing. One that is in use needs `replace`."""
     from rowkeep.client import is_remote, open, resolve_target
     from rowkeep.model.errors import Forbidden
+    from rowkeep.transfer import archive
     from rowkeep.transfer.backup import NO_RESTORE_BY_TOKEN
     from rowkeep.transfer.files import opened
 
     if is_remote(resolve_target(target)):
         raise Forbidden(NO_RESTORE_BY_TOKEN)
-    with opened(file) as source, open(target, secret_key=secret_key) as db:
-        return _way(db, progress).restore(source, replace=replace)
+    with opened(file) as source:
+        next(archive.read(source), None)  # so that another kind of file leaves no empty database behind
+        with open(target, secret_key=secret_key) as db:
+            return _way(db, progress).restore(source, replace=replace)
 
 
 def _in_thread[**P, R](

@@ -63,5 +63,9 @@ class Declared:
         violations = self._schema.violations({name: value}) if self._schema else []
         return all(each["path"] != format_path((name,)) for each in violations)
 
+    def keeps_key(self, name: str) -> bool:
+        """Whether the field that holds a row's key also stays in its data."""
+        return name in self.properties or not (self._closed or name.casefold() in ("key", "$key"))
+
     def has_no_place_for(self, name: str) -> bool:
         return self._closed and name not in self.properties

@@ -92,7 +92,7 @@ def _find_columns(chunks: Chunks) -> tuple[list[str], bool, list[str]]:
 
 def _write_csv(read: Callable[[str], Chunks], out: IO[bytes], *, bom: bool) -> int:
     fields, bare, parts = _find_columns(read("Reading"))
-    key = "$key" if any(fold(name) == "key" for name in fields) else "key"
+    key = "$key" if any(fold(name) in ("key", "$key") for name in fields) else "key"
     header = [key, *map(guard_name, fields), *["$data"] * bare, *(f"${name}" for name in parts)]
     out.write("\ufeff".encode() * bom + _lines([header]))
     count = 0

@@ -14,13 +14,7 @@ from rowkeep.transfer.reading import Entry, Reading
 from rowkeep.transfer.tabular import Tabular
 from rowkeep.transfer.text import find_encoding, read_lines
 
-_BY_SUFFIX: dict[str, ImportFormat] = {
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".tab": "tsv",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-}
+_TABLE_SUFFIXES: dict[str, ImportFormat] = {".csv": "csv", ".tsv": "tsv", ".tab": "tsv"}
 # A zip archive, and the container of old or password-protected workbooks.
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -51,12 +45,14 @@ def read_entries(reading: Reading, name: str, size: int, progress: Progress) -> 
 
 
 def _text_format(reading: Reading, suffix: str) -> ImportFormat:
-    if suffix in _BY_SUFFIX:
-        return _BY_SUFFIX[suffix]
+    if suffix in _TABLE_SUFFIXES:
+        return _TABLE_SUFFIXES[suffix]
     lines = list(islice(filter(str.strip, read_lines(reading, records.DOCUMENT_BYTES + 1)), 2))
-    if not lines:
+    start = lines[0].lstrip()[0] if lines else None
+    if suffix in (".jsonl", ".ndjson") and start != "[":
+        return "jsonl"  # an empty one too, which is what an empty store exports
+    if start is None:
         raise Invalid("the file is empty")
-    start = lines[0].lstrip()[0]
     if start not in "[{" and suffix != ".json":
         return "csv"
     try:

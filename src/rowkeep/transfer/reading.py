@@ -12,10 +12,10 @@ from rowkeep.transfer.messages import ImportOptions, ImportSummary
 # A row's line, key and data, and any of `tags`, `expires_at`, `field_expires_at` and `created_at`.
 type Entry = tuple[int, Any, Any, dict[str, Any] | None]
 
+KEY_NAMES = ("$key", "key", "id")
 MOST_PROBLEMS = 100
 _PROBLEMS_IN_MESSAGE = 20
 _CHUNK_CHARACTERS = 2 * 2**20
-_KEY_NAMES = ("$key", "key", "id", "_id")
 
 
 class Problems:
@@ -72,7 +72,7 @@ class Reading:
 
     def choose_key(self, names: list[str], line: int, *, fallback: str | None = None) -> str:
         wanted = self.options.key
-        found = (find_name(each, names) for each in ([wanted] if wanted else _KEY_NAMES))
+        found = (find_name(each, names) for each in ([wanted] if wanted else KEY_NAMES))
         key = next(filter(None, found), None if wanted else fallback)
         if key is None:
             missing = f"there is no {wanted!r}" if wanted else "name the key with --key"

@@ -10,7 +10,7 @@ from rowkeep.model.errors import Invalid, RowkeepError, TooLarge
 from rowkeep.model.rows import Row
 from rowkeep.model.values import parse_json
 from rowkeep.transfer.declared import Declared
-from rowkeep.transfer.reading import Entry, Reading, Unreadable, find_name, in_chunks
+from rowkeep.transfer.reading import KEY_NAMES, Entry, Reading, Unreadable, find_name, in_chunks
 from rowkeep.transfer.text import read_lines
 
 type Value = tuple[int, Any, int]  # with its line and its length as text
@@ -65,7 +65,7 @@ def read_json(reading: Reading, size: int) -> Iterator[list[Entry]]:
 
 def _is_record(reading: Reading, value: Any) -> bool:
     """Whether the value is an object with a key in it."""
-    wanted = [reading.options.key] if reading.options.key else ["$key", "key", "id"]
+    wanted = [reading.options.key] if reading.options.key else KEY_NAMES
     if type(value) is not dict:
         return False
     return any(type(value[name]) in (str, int) for each in wanted if (name := find_name(each, value)))
@@ -91,10 +91,7 @@ def _entries(reading: Reading, values: Iterable[Value]) -> Iterator[tuple[Entry,
         if not key:
             key = reading.choose_key(list(record), line)
             exported = key == "key" and _is_exported(record)
-            declared = Declared(reading.config)
-            drops_key = declared.has_no_place_for(key) or (
-                key.casefold() in ("key", "$key") and key not in declared.properties
-            )
+            drops_key = not Declared(reading.config).keeps_key(key)
         if exported != (key == "key" and _is_exported(record)):
             problems.add(line, "exported rows, with `key` and `data`, are mixed with plain records")
         elif exported:

@@ -11,7 +11,7 @@ from rowkeep.transfer.cells import BOOLEAN_SPELLINGS, converter, exact_numbers, 
 from rowkeep.transfer.declared import Declared
 from rowkeep.transfer.layout import Grid, Line, Table
 from rowkeep.transfer.messages import CellType, Progress
-from rowkeep.transfer.reading import Entry, Problems, Reading, Unreadable, find_name, listed
+from rowkeep.transfer.reading import KEY_NAMES, Entry, Problems, Reading, Unreadable, find_name, fold, listed
 from rowkeep.transfer.survey import Column, settle
 
 # The columns in which an export keeps the parts of a row that are not fields of its data.
@@ -36,24 +36,29 @@ class Tabular:
             if name in ROW_PARTS
         ]
         self._unnamed = [place for place, name in enumerate(table.written_names) if not name]
-        taken = {*self._unnamed, *(part.place for part in self._parts)}
-        places = self._name_columns([place for place in range(len(table.names)) if place not in taken])
-        key = reading.choose_key(list(places), table.header_line, fallback=next(iter(places), None))
-        self._key_place = places[key]
-        if not reading.options.key and key.casefold() not in ("key", "$key", "id", "_id"):
+        own_key = table.written_names.index("$key") if "$key" in table.written_names else None
+        taken = {own_key, *self._unnamed, *(part.place for part in self._parts)}
+        places = self._name_columns([each for each in range(len(table.names)) if each not in taken])
+        self._types = self._given_types(list(places))
+        if own_key is None or reading.options.key not in (None, "$key"):
+            self._key_place = self._take_key(places)
+        else:
+            self._key_place, reading.summary.key = own_key, "$key"
+        if (table.names[0], *table.names[-2:]) == _N8N_COLUMNS:
+            self._parts.append(Column("$created_at", len(table.names) - 2, "text"))
+            for name in filter(self._declared.has_no_place_for, _N8N_COLUMNS):
+                places.pop(name, None)
+        self._fields = [self._column(name, place) for name, place in places.items()]
+
+    def _take_key(self, places: dict[str, int]) -> int:
+        """Finds the key's column, and takes it out of `places` unless it is a field too."""
+        table, reading = self._table, self._reading
+        names = [name for name in places if name != "$key"]  # which is a field here, since it was guarded
+        key = reading.choose_key(names, table.header_line, fallback=next(iter(names), None))
+        if not reading.options.key and fold(key) not in KEY_NAMES:
             table.refuse_if_headless()
             reading.note(f"the keys come from the first column, {key!r}; --key names another")
-        types = self._given_types(list(places))
-        from_n8n = (table.names[0], *table.names[-2:]) == _N8N_COLUMNS
-        if from_n8n:
-            self._parts.append(Column("$created_at", len(table.names) - 2, "text"))
-        for name in {key, *(_N8N_COLUMNS if from_n8n else ())}:
-            only_a_key = name == key and table.written_names[places[key]].casefold() in ("key", "$key")
-            if (only_a_key and name not in self._declared.properties) or self._declared.has_no_place_for(
-                name
-            ):
-                places.pop(name, None)
-        self._fields = [self._column(name, place, types) for name, place in places.items()]
+        return places[key] if self._declared.keeps_key(key) else places.pop(key)
 
     def _name_columns(self, places: list[int]) -> dict[str, int]:
         """Spelt as in the schema, or a column `Password` would escape the mark on `password`."""
@@ -76,9 +81,9 @@ class Tabular:
             types[name] = kind
         return types
 
-    def _column(self, name: str, place: int, types: dict[str, CellType]) -> Column:
+    def _column(self, name: str, place: int) -> Column:
         secret = self._reading.is_secret(name)
-        kind = types.get(name) or self._declared.cell_type(name) or ("text" if secret else None)
+        kind = self._types.get(name) or self._declared.cell_type(name) or ("text" if secret else None)
         return Column(name, place, kind, secret)
 
     def survey(self, progress: Progress, size: int) -> None:
@@ -145,6 +150,9 @@ class Tabular:
     ) -> Sequence[Any]:
         kind, blank = column.kind or "text", column.blank
         if kind == "text":
+            if MASK in cells and not column.secret and column.name not in self._types:
+                advice = f"export with --secrets, or pass --type {column.name}=text to store the mask itself"
+                self._reading.problems.add(lines[cells.index(MASK)], f"{column.name!r} is masked; {advice}")
             if blank == "" and "'" not in "".join(cells):
                 return cells
             return [unguard_text(cell) if cell else blank for cell in cells]
