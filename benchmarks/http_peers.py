@@ -33,7 +33,9 @@ def _free_port() -> int:
 
 @contextmanager
 def _listening(port: int, *command):
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as process:
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    # In a session of its own, as Rowkeep's server is, since Linux shares the CPU out by session.
+    with subprocess.Popen(list(map(str, command)), start_new_session=True, **quiet) as process:
         try:
             while True:
                 with socket.socket() as probe:

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import socket
+import sys
 from contextlib import ExitStack
 from urllib.parse import quote
 
@@ -83,17 +84,19 @@ class Suite:
         self.compare("read", 2, read, theirs("GET", record), Request("GET", ceiling, f"/GET/{KEY}"))
         self.compare("read by REST", 2, self.ours(f"{store}/rows/{KEY}"), theirs("GET", record))
 
-    def compare(self, name, target, *requests):
-        work = f"HTTP {name}, 64 connections"
-        if self.bench.wants(work):
-            ours, theirs, *ceiling = self.in_turns(requests)
-            self.bench.record(work, "ops/s", rates(ours), POCKETBASE, rates(theirs), at_least=target)
-            slowest = [[each.p99_ms for each in side] for side in (ours, theirs)]
-            self.bench.record(
-                f"{work}: 99th percentile", "ms", slowest[0], POCKETBASE, slowest[1], at_most=1 / 3
-            )
-            for loads in ceiling:
-                self.bench.record(f"{work}: the ceiling", "ops/s", rates(ours), WEBDIS, rates(loads))
+    def compare(self, name, target, request, peer, ceiling=None):
+        work, record = f"HTTP {name}, 64 connections", self.bench.record
+        if not self.bench.wants(work):
+            return
+        ours, theirs = self.in_turns([request, peer])
+        record(work, "ops/s", rates(ours), POCKETBASE, rates(theirs), at_least=target)
+        our_p99, their_p99 = ([each.p99_ms for each in side] for side in (ours, theirs))
+        record(f"{work}: 99th percentile", "ms", our_p99, POCKETBASE, their_p99, at_most=1 / 3)
+        if ceiling:
+            try:
+                record(f"{work}: the ceiling", "ops/s", rates(ours), WEBDIS, rates(*self.in_turns([ceiling])))
+            except RuntimeError as error:  # Webdis now and then fails under wrk, and no target rests on it
+                print(f"No figure for Webdis: {error}", file=sys.stderr)
 
     def batches_and_queries(self, theirs):
         puts = [{"op": "put", "store": "customers", "key": KEY, "data": CHANGED}] * BATCH

@@ -19,7 +19,8 @@ from rowkeep.model.errors import Invalid, TooLarge, Unauthorized
 from rowkeep.model.names import check_name, check_store
 from rowkeep.model.operations import STORE_OPERATIONS, Operation
 from rowkeep.model.operations.base import RETRY_KEY_PREFIX, Repeatable
-from rowkeep.model.operations.bulk import Transaction
+from rowkeep.model.operations.bulk import Claim, Transaction
+from rowkeep.model.operations.keyed import KeyedWrite
 from rowkeep.model.values import decode, encode
 
 _CONNECT_SECONDS = 5
@@ -47,7 +48,7 @@ class _Call[R]:
             _parse_url(f"{connections.url}/v1/{path}"),
             headers=headers,
             content=_body(op),
-            extensions={"timeout": (_ROW_TIMEOUT if on_store else _LONG_TIMEOUT).as_dict()},
+            extensions={"timeout": (_LONG_TIMEOUT if _may_take_long(op) else _ROW_TIMEOUT).as_dict()},
         )
         self.retries = Retries(
             connections.url,
@@ -65,6 +66,10 @@ class _Call[R]:
         if self._own_key:
             result.replayed = False  # type: ignore[attr-defined]  # the caller asked only once
         return result
+
+
+def _may_take_long(op: Operation[Any]) -> bool:
+    return op.writes and not isinstance(op, KeyedWrite | Transaction | Claim)
 
 
 def _body(op: Operation[Any]) -> bytes:

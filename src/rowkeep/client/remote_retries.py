@@ -8,12 +8,14 @@ from contextlib import suppress
 import httpx2
 import msgspec
 
+from rowkeep.model import limits
 from rowkeep.model.errors import RowkeepError, TooLarge, Unavailable, error_class
 from rowkeep.model.times import seconds_in
 from rowkeep.model.values import decode
 
 _PATIENCE_SECONDS = 10
 _FIRST_CONTACT_SECONDS = 1  # a server that has never answered is more likely a wrong address than a restart
+_LAST_CHANCE_SECONDS = limits.RETRY_REPLY_SECONDS * 2 / 3  # well before the server forgets the first reply
 _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 2
 _GATEWAY_STATUSES = (429, 502, 503, 504)
@@ -61,6 +63,9 @@ class Retries:
         self._in_doubt = False
         self._pause = _FIRST_PAUSE_SECONDS
         self._give_up: float | None = None
+        self._last_chance = time.monotonic() + _LAST_CHANCE_SECONDS
+        chosen = os.environ.get("ROWKEEP_RETRY_FOR")
+        self._chosen_patience = seconds_in(chosen, "ROWKEEP_RETRY_FOR") if chosen else None
 
     def pause_after(self, failure: httpx2.Response | httpx2.RequestError) -> float:
         """The seconds to wait before the next try. Raises if there is to be none."""
@@ -81,12 +86,12 @@ class Retries:
             again = self._safe or not sent
         pause = at_least + self._pause * random.uniform(0.5, 1)
         self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
-        self._give_up = self._give_up or time.monotonic() + self._patience()
+        self._give_up = self._give_up or min(time.monotonic() + self._patience(), self._last_chance)
         if again and time.monotonic() + pause < self._give_up:
             return pause
         raise (in_doubt(error) if self._writes and self._in_doubt else error) from None
 
     def _patience(self) -> float:
-        if chosen := os.environ.get("ROWKEEP_RETRY_FOR"):
-            return seconds_in(chosen, "ROWKEEP_RETRY_FOR")
+        if self._chosen_patience is not None:
+            return self._chosen_patience
         return _PATIENCE_SECONDS if self._known_server else _FIRST_CONTACT_SECONDS
