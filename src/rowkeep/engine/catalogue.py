@@ -113,6 +113,7 @@ def existing_store(batch: Batch) -> Overlay:
 def update_store(core: Core, caller: Caller, op: UpdateStore) -> StoreInfo:
     def update(batch: Batch) -> StoreInfo:
         store = existing_store(batch)
+        batch.connection.take_its_time()
         old = store.config
         store.configure(new := _changed_config(old.settings, op, op.store))
         if encode(new.settings.schema) != encode(old.settings.schema):

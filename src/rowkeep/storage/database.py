@@ -63,6 +63,9 @@ class Connection(Source, Protocol):
     def wait_briefly(self) -> None:
         """Where stores are locked singly: from now on, raises `Locked` instead of waiting long."""
 
+    def take_its_time(self) -> None:
+        """Lifts the limit on how long one statement may take."""
+
     def lock_name(self, name: str) -> None:
         """Locks what has no row to lock yet, until the commit."""
 

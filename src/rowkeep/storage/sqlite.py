@@ -63,6 +63,9 @@ class _Session:
     def wait_briefly(self) -> None:
         """There is nothing left to wait for."""
 
+    def take_its_time(self) -> None:
+        """There is no limit to lift."""
+
     def lock_name(self, name: str) -> None:
         """The whole file is locked already."""
 
