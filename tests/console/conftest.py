@@ -19,7 +19,7 @@ FLAGS = [
 PATIENCE_MS = 60_000  # for a loaded machine
 
 
-# Not for the whole session: Playwright keeps an event loop running on this thread, where other tests start theirs.
+# Playwright keeps an event loop running on this thread, which would get in other modules' way.
 @pytest.fixture(scope="module")
 def chromium():
     program = shutil.which("chromium") or shutil.which("chromium-browser")

@@ -131,6 +131,7 @@ def test_a_reader_can_only_read_its_own_stores(new_client, direct, people):
         reader.submit(f"{STORE}/row?key=ada", "restore", version=version, revision=version),
         reader.submit(STORE, "delete", row=f'["ada", {version}]'),
         reader.submit(f"{STORE}/settings", "delete", confirm="people"),
+        reader.submit(f"{STORE}/transfer", "import_file"),
         reader.submit("/console/run/undo?id=r-1", "undo"),
         reader.submit("/console/tokens", "create", name="wider", scope="admin"),
         reader.submit("/console/workspace", "backup"),

@@ -8,7 +8,8 @@ from rowkeep.console.visit import link
 MARKUP = "\"'></textarea></title><x-evil onclick=alert(1)>{{7*7}}"
 TABS = ("activity", "snippets", "transfer", "settings", "new-row")
 UNNAMED_CONTROLS = """[...document.querySelectorAll("input:not([type=hidden]), select, textarea, button, a")]
-    .filter((it) => !(it.ariaLabel || it.labels?.length || it.ariaHidden || it.matches("a, button") && it.textContent.trim()))
+    .filter((it) => !(it.ariaLabel || it.labels?.length || it.ariaHidden))
+    .filter((it) => !(it.matches("a, button") && it.textContent.trim()))
     .map((it) => it.outerHTML)"""
 
 

@@ -14,6 +14,7 @@ from rowkeep.console.visit import ROOT, Visit, link
 from rowkeep.engine.engine import Engine
 from rowkeep.model import limits
 from rowkeep.model.errors import Invalid, RowkeepError, Unauthorized, Unavailable
+from rowkeep.server.transfer import UPLOAD_BYTES
 
 type Handler = Callable[[Visit], Response]
 
@@ -49,7 +50,7 @@ class Page:
             response.headers.update(HEADERS)
             return response
 
-        most = _PUBLIC_FORM_BYTES if self._public else None if self._uploads else limits.REQUEST_BYTES
+        most = _PUBLIC_FORM_BYTES if self._public else UPLOAD_BYTES if self._uploads else limits.REQUEST_BYTES
         methods = ["GET", "POST"] if self._actions else ["GET"]
         return Route(self._path, endpoint, methods=methods, max_body_size=most)
 
@@ -58,6 +59,8 @@ class Page:
             if visit.request.method != "POST":
                 return await run_in_threadpool(self._get, visit)
             await run_in_threadpool(self._admit, visit)  # first, so that a stranger can upload nothing
+            if self._uploads:
+                visit.caller.require_scope("write", "importing a file")
             visit.form = await self._read_form(visit.request)
             return await run_in_threadpool(self._post, visit)
         except Unauthorized:
@@ -75,6 +78,8 @@ class Page:
             )
         except (HTTPException, MultiPartException, ClientDisconnect) as error:
             raise Invalid(f"the form cannot be read: {error}") from None
+        except OSError as error:
+            raise Unavailable(f"cannot keep the upload: {error.strerror}") from None
 
     def _admit(self, visit: Visit) -> None:
         if not self._public:

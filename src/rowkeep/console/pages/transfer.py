@@ -8,6 +8,8 @@ from rowkeep.console.row_form import split_list
 from rowkeep.console.view import View
 from rowkeep.console.visit import Visit
 from rowkeep.model.errors import Invalid
+from rowkeep.server.transfer import export_response
+from rowkeep.transfer.importing import import_rows
 from rowkeep.transfer.messages import ExportOptions, ImportOptions, ImportSummary, parse_types, read_options
 
 _ON_EXISTING = {
@@ -24,8 +26,6 @@ def show(visit: Visit, summary: ImportSummary | None = None) -> Response:
 
 
 def import_file(visit: Visit) -> Response:
-    from rowkeep.transfer.importing import import_rows
-
     upload = visit.form.get("file")
     if not (isinstance(upload, UploadFile) and upload.filename):
         raise Invalid("choose a file first")
@@ -36,8 +36,6 @@ def import_file(visit: Visit) -> Response:
 
 
 def export(visit: Visit) -> Response:
-    from rowkeep.server.transfer import export_response
-
     kind = visit.query.get("format", "jsonl")
     given = View.read(visit.slug, visit.query).selection() | {"format": kind, "bom": kind == "csv"}
     options = read_options(ExportOptions, given)

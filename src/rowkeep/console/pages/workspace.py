@@ -5,6 +5,8 @@ from starlette.responses import Response
 
 from rowkeep.console.visit import Visit, link
 from rowkeep.model.errors import Invalid
+from rowkeep.server.transfer import backup_response
+from rowkeep.transfer import checking
 from rowkeep.transfer.messages import CheckReport
 
 
@@ -22,12 +24,8 @@ def save(visit: Visit) -> Response:
 
 
 def backup(visit: Visit) -> Response:
-    from rowkeep.server.transfer import backup_response
-
     return from_thread.run(backup_response, visit.engine, visit.caller)
 
 
 def check(visit: Visit) -> Response:
-    from rowkeep.transfer import checking
-
     return show(visit, checking.check(visit.engine, visit.caller))

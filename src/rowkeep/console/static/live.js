@@ -64,8 +64,9 @@ function errorIn(page) {
   return outcome;
 }
 
-// What somebody has ticked or is about to copy must not vanish under their hands.
-const isInUse = (part) => part.querySelector(":checked") || getSelection().type === "Range";
+// What somebody has ticked, is clicking or is about to copy must not vanish under their hands.
+const isInUse = (part) =>
+  part.querySelector(":checked, :active") || (!getSelection().isCollapsed && part.contains(getSelection().anchorNode));
 
 async function refresh(part) {
   const { source, pulse, revision } = part.dataset;
