@@ -35,6 +35,14 @@ def test_a_body_that_never_ends_is_refused_at_the_limit(http):
     assert problem(http.post(PUT, content=iter(lambda: MEGABYTE, None))) == (413, "too_large")
 
 
+def test_a_body_of_brackets_is_refused_without_being_built(alone):
+    body = b'{"key": "a", "data": [' + b"[]," * 10_000_000 + b"1]}"
+    before = memory(alone)
+    response = httpx2.post(alone.url + PUT, content=body, headers=bearer(alone.token), timeout=90)
+    assert problem(response) == (413, "too_large")
+    assert memory(alone) < before + 100
+
+
 def test_large_bodies_past_the_budget_get_a_503_while_small_ones_pass(alone):
     with httpx2.Client(base_url=alone.url, headers=bearer(alone.token), timeout=90) as http:
         body = b'{"key": "a", "data": 1}'

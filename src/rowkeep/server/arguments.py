@@ -15,12 +15,14 @@ from python_multipart.multipart import File, FormParser, parse_options_header
 from rowkeep.model import limits
 from rowkeep.model.errors import Invalid, TooLarge
 from rowkeep.model.operations import Operation, parse
+from rowkeep.model.operations.bulk import Transaction
 from rowkeep.model.values import parse_json
 from rowkeep.server.access import Headers, header_text
 
 type Kind = type[Operation[Any]]
 type Fields = Iterable[tuple[str, str]]
 
+_ONE_ROW_BYTES = limits.DATA_BYTES + 2**20  # with room for the other arguments
 _FORM_FIELDS = 2 * limits.BATCH_ITEMS
 
 
@@ -37,7 +39,14 @@ def build(
     return parse(kind, arguments)
 
 
-def json_body(body: bytes) -> Any:
+def json_body(kind: Kind, body: bytes) -> Any:
+    # Decoded, a body of brackets takes 20 times its size, so one that no row could hold is refused unread.
+    oversized = len(body) > _ONE_ROW_BYTES and kind is not Transaction
+    if oversized and sum(map(body.count, b"[]{},:")) > _ONE_ROW_BYTES:
+        raise TooLarge(
+            f"the body is {len(body):,} bytes; the limit for data is {limits.DATA_BYTES:,} (4 MiB)",
+            limit=limits.DATA_BYTES,
+        )
     return parse_json(body.removeprefix(BOM_UTF8), "the body")
 
 
@@ -52,7 +61,7 @@ def body_arguments(kind: Kind, body: bytes, headers: Headers) -> dict[str, Any]:
         looks_like_json = body.removeprefix(BOM_UTF8).lstrip().startswith((b"{", b"["))
         if media_type.startswith(b"application/x-www-form-urlencoded") and not looks_like_json:
             return typed(kind, url_fields(body))
-    arguments = json_body(body)
+    arguments = json_body(kind, body)
     if type(arguments) is not dict:
         raise Invalid("the body must be a JSON object of arguments")
     return arguments

@@ -125,7 +125,7 @@ class _Endpoint:
             elif "data" in arguments:
                 raise Invalid("the row's data belongs in the body")
             else:
-                arguments["data"] = json_body(body)
+                arguments["data"] = json_body(kind, body)
         return build(kind, arguments, fixed, headers)
 
     async def _require_store(self, caller: Caller, store: str) -> None:

@@ -5,10 +5,12 @@ import gc
 import multiprocessing
 import resource
 import signal
+import sys
 from collections.abc import Buffer, Callable, Coroutine, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+import uvloop
 from granian.constants import HTTPModes, Interfaces, SSLProtocols
 from granian.log import LogLevels
 from granian.server.embed.asyncio import Server
@@ -16,7 +18,7 @@ from starlette.routing import BaseRoute
 
 from rowkeep.client.local import open_engine
 from rowkeep.engine.engine import Engine
-from rowkeep.model.errors import Unavailable
+from rowkeep.model.errors import RowkeepError, Unavailable
 from rowkeep.server.app import OPEN_REQUESTS, App
 from rowkeep.server.delivery import deliver_forever
 from rowkeep.server.handover import Handover
@@ -68,13 +70,16 @@ def _work(settings: Settings, counts: Buffer, number: int) -> None:
 
 
 def _run_loop(main: Coroutine[None, None, None]) -> None:
-    import uvloop
-
     # The usual limit of 1,024 open files is too few for a server's connections.
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 65_536) if most > 0 else 65_536, most))
-    uvloop.run(main)
+    # A request takes the interpreter several times, and each time waits this long behind a scan's thread.
+    sys.setswitchinterval(0.001)
+    try:
+        uvloop.run(main)
+    except* RowkeepError as errors:
+        raise errors.exceptions[0] from None
 
 
 async def _serve(
