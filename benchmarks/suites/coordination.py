@@ -9,7 +9,8 @@ from functools import partial
 import rowkeep
 from benchmarks.harness import per_second, percentile, sample_row
 from tests.coordination.receiver import Receiver
-from tests.coordination.support import eventually, together
+from tests.coordination.support import eventually
+from tests.support.expecting import at_once
 from tests.support.servers import running_server
 
 _TIMERS_PER_SECOND = 200
@@ -94,7 +95,7 @@ def _locks(bench):
                 with store.lock("k"):
                     pass
 
-        return per_second(lambda: together(clients, take_turns), clients * turns)
+        return per_second(lambda: at_once(clients, take_turns), clients * turns)
 
     if bench.wants(work.format("embedded")):
         with rowkeep.open(bench.path("locks.db")) as db:

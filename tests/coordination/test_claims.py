@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import rowkeep
-from tests.coordination.support import put_all, together
+from tests.support.expecting import at_once, put_all
 
 
 def keys(answer):
@@ -14,7 +14,7 @@ def keys(answer):
 
 
 def test_twenty_workers_get_each_row_once(db, store):
-    put_all(db, {f"{number:03}": number for number in range(100)})
+    put_all(db, "things", {f"{number:03}": number for number in range(100)})
 
     def work(number):
         done = []
@@ -24,7 +24,7 @@ def test_twenty_workers_get_each_row_once(db, store):
                 done.append(claim.row.data)
         return done
 
-    assert sorted(job for done in together(20, work) for job in done) == list(range(100))
+    assert sorted(job for done in at_once(20, work) for job in done) == list(range(100))
 
 
 @pytest.mark.parametrize("indexes", [[], ["status", "priority"]], ids=["scanned", "indexed"])
@@ -45,7 +45,7 @@ def test_a_claim_follows_its_selection_and_skips_leased_rows(db, store, indexes)
 
 
 def test_a_free_row_is_found_behind_hundreds_of_leased_ones(db, store):
-    put_all(db, {f"{number:03}": number for number in range(301)})
+    put_all(db, "things", {f"{number:03}": number for number in range(301)})
     assert len(store.claim("1h", limit=300).claims) == 300
     assert keys(store.claim("1h", limit=5)) == ["300"]
 

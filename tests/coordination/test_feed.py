@@ -9,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import rowkeep
-from tests.coordination.support import eventually, put_all, steps, together, whole_feed
+from tests.coordination.support import eventually, steps, whole_feed
+from tests.support.expecting import at_once, put_all
 
 
 def test_a_change_has_both_rows_and_its_writer(db):
@@ -53,12 +54,12 @@ def test_history_pages_through_deletions_and_shows_only_its_key(db, store):
 
 def test_the_cursor_of_an_idle_or_unknown_store_stays_put(db, store):
     assert (store.changes().cursor, store.changes(wait="50ms").changes) == (0, [])
-    put_all(db, {"a": 1, "b": 1, "c": 1})
+    put_all(db, "things", {"a": 1, "b": 1, "c": 1})
     assert [store.changes(after=after, limit=2).cursor for after in (0, 2, 3)] == [2, 3, 3]
 
 
 def test_a_cursor_from_a_deleted_store_or_the_future_has_expired(db, store):
-    put_all(db, {"a": 1, "b": 1})
+    put_all(db, "things", {"a": 1, "b": 1})
     with pytest.raises(rowkeep.CursorExpired):
         store.changes(after=99)
     db.delete_store("things")
@@ -135,7 +136,7 @@ def test_replaying_the_feed_rebuilds_the_store_under_concurrent_writes_and_expir
 
     writers = [store, direct.store("things")]
     with ThreadPoolExecutor() as pool:
-        writing = pool.submit(together, 8, lambda seed: write_at_random(writers[seed % 2], seed))
+        writing = pool.submit(at_once, 8, lambda seed: write_at_random(writers[seed % 2], seed))
         while not writing.done():
             follow()
             time.sleep(0.01)

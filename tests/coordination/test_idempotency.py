@@ -5,7 +5,8 @@ from copy import replace
 import pytest
 
 import rowkeep
-from tests.coordination.support import together, whole_feed
+from tests.coordination.support import whole_feed
+from tests.support.expecting import at_once
 
 _PUT = {"op": "put", "store": "things", "key": "new", "data": 1, "if_absent": True}
 _COUNT = {"op": "increment", "store": "things", "key": "k", "field": "n"}
@@ -41,7 +42,7 @@ def test_a_repeat_gets_the_first_reply_and_changes_nothing(db, store, name):
 def test_twenty_simultaneous_repeats_apply_once(connect, direct):
     token = direct.create_token("worker", ["read", "write"]).token
     stores = [connect(token).store("things") for _ in range(2)]
-    counts = together(20, lambda number: stores[number % 2].increment("k", "n", idempotency_key="once"))
+    counts = at_once(20, lambda number: stores[number % 2].increment("k", "n", idempotency_key="once"))
     assert [count.value for count in counts] == [1] * 20
     assert sum(not count.replayed for count in counts) == 1
 

@@ -8,11 +8,12 @@ from datetime import timedelta
 import pytest
 
 import rowkeep
-from tests.coordination.support import eventually, together, whole_feed
+from tests.coordination.support import eventually, whole_feed
+from tests.support.expecting import at_once
 
 
 def test_one_of_twenty_gets_the_lease_on_a_key_without_a_row(store):
-    leases = together(20, lambda _: store.acquire("k", "1h"))
+    leases = at_once(20, lambda _: store.acquire("k", "1h"))
     (won,) = filter(None, leases)
     assert won.lease_token and won.lease_expires_at.tzinfo and won.row is None
     assert all(not each.lease_token and 0 < each.retry_after <= 3600 for each in leases if not each)
@@ -128,7 +129,7 @@ def test_twenty_lock_holders_never_overlap(store):
         with store.lock("k", "10m") as held:
             assert store.put("k", (held.row.data if held.row else 0) + 1, lease_token=held.lease_token)
 
-    together(20, add)
+    at_once(20, add)
     assert store.get("k").data == 20
 
 

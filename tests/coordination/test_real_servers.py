@@ -8,7 +8,8 @@ import pytest
 from standardwebhooks import Webhook
 
 import rowkeep
-from tests.coordination.support import SECRET, SECRET_SCHEMA, eventually, together
+from tests.coordination.support import SECRET, SECRET_SCHEMA, eventually
+from tests.support.expecting import at_once
 from tests.support.servers import running_server
 
 
@@ -78,7 +79,7 @@ def test_several_workers_deliver_each_webhook_in_order(db, target, receiver):
         running_server(target, "--workers", 2) as server,
         rowkeep.open(server.url, token=server.token) as remote,
     ):
-        together(10, lambda number: [remote.store("things").increment(number, "n") for _ in range(5)])
+        at_once(10, lambda number: [remote.store("things").increment(number, "n") for _ in range(5)])
         eventually(lambda: all(hook.cursor == 50 for hook in db.list_webhooks()))
     for number in range(4):
         revisions = [each.change["revision"] for each in receiver.deliveries if each.path == f"/{number}"]

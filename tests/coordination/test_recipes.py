@@ -8,7 +8,8 @@ import pytest
 
 import rowkeep
 from tests.coordination.recipes import DIE, PythonRecipes, ShellRecipes
-from tests.coordination.support import eventually, together
+from tests.coordination.support import eventually
+from tests.support.expecting import at_once
 
 CLIENTS = 20
 
@@ -53,7 +54,7 @@ def test_a_duplicated_event_is_handled_once_and_all_get_its_result(recipe):
         return {"event": event_id, "receipt": len(handled)}
 
     assert recipe.die_in("handle_once", "evt-0", DIE)
-    results = together(CLIENTS, lambda number: recipe("handle_once", f"evt-{number % 2}", handle))
+    results = at_once(CLIENTS, lambda number: recipe("handle_once", f"evt-{number % 2}", handle))
     assert sorted(handled) == ["evt-0", "evt-1"]
     assert results == results[:2] * (CLIENTS // 2)
     assert [result["event"] for result in results[:2]] == ["evt-0", "evt-1"]
@@ -66,7 +67,7 @@ def test_overlapping_polls_handle_each_item_once_in_order(recipe, db):
         return [{"id": after + 1}, {"id": after + 2}] if after < 30 else []
 
     assert recipe.die_in("poll", "orders", fetch, DIE)
-    together(CLIENTS, lambda _: recipe("poll", "orders", fetch, lambda item: handled.append(item["id"])))
+    at_once(CLIENTS, lambda _: recipe("poll", "orders", fetch, lambda item: handled.append(item["id"])))
     assert handled == list(range(1, 31))
     assert data_in(db.store("cursors")) == {"orders": {"after": 30}}
 
@@ -75,7 +76,7 @@ def test_session_memory_keeps_the_last_twenty_of_simultaneous_messages(recipe, d
     def talk(number):
         return [recipe("remember", "s-1", f'"{number}" & {turn}') for turn in range(2)]
 
-    seen = [messages for replies in together(CLIENTS, talk) for messages in replies]
+    seen = [messages for replies in at_once(CLIENTS, talk) for messages in replies]
     order = [change.after.data["messages"][-1] for change in db.store("sessions").changes().changes]
     assert len(set(order)) == 2 * CLIENTS
     assert sorted(seen) == sorted(order[:end][-20:] for end in range(1, len(order) + 1))
@@ -92,7 +93,7 @@ def test_runs_for_one_customer_never_overlap(recipe):
         return before
 
     assert recipe.die_in("run_alone", "c-0", DIE)
-    results = together(CLIENTS, lambda number: recipe("run_alone", f"c-{number % 2}", run))
+    results = at_once(CLIENTS, lambda number: recipe("run_alone", f"c-{number % 2}", run))
     assert sorted(results[0::2]) == sorted(results[1::2]) == list(range(CLIENTS // 2))
 
 
@@ -101,7 +102,7 @@ def test_invoice_numbers_have_no_gap_and_each_order_has_one(recipe, db):
         return f"{order} is invoice {number}"
 
     assert recipe.die_in("invoice", "order-0", DIE)
-    results = together(CLIENTS, lambda number: recipe("invoice", f"order-{number % 12}", render))
+    results = at_once(CLIENTS, lambda number: recipe("invoice", f"order-{number % 12}", render))
     invoices = data_in(db.store("invoices"))
     assert sorted(each["number"] for each in invoices.values()) == list(range(1, 13))
     assert results == [invoices[f"order-{number % 12}"] for number in range(CLIENTS)]
@@ -109,7 +110,7 @@ def test_invoice_numbers_have_no_gap_and_each_order_has_one(recipe, db):
 
 
 def test_a_rate_limit_admits_exactly_its_limit(recipe):
-    waits = together(CLIENTS, lambda _: recipe("seconds_to_wait", "ada", 7, "1h"))
+    waits = at_once(CLIENTS, lambda _: recipe("seconds_to_wait", "ada", 7, "1h"))
     assert waits.count(0) == 7
     assert all(3000 < wait <= 3600 for wait in waits if wait)
     assert recipe("seconds_to_wait", "bob", 7, "1h") == 0
@@ -125,7 +126,7 @@ def test_a_shared_token_is_refreshed_once_each_time_it_expires(recipe, db):
     recipe("create_token_store")
     assert recipe.die_in("access_token", "crm", DIE)
     for expected in ("token-0", "token-1"):
-        assert together(CLIENTS, lambda _: recipe("access_token", "crm", refresh)) == [expected] * CLIENTS
+        assert at_once(CLIENTS, lambda _: recipe("access_token", "crm", refresh)) == [expected] * CLIENTS
         assert db.masked().store("oauth").get("crm").data == {"access_token": rowkeep.MASK}
         db.store("oauth").touch("crm", ttl="1ms")
         eventually(lambda: db.store("oauth").get("crm") is None)
@@ -145,9 +146,9 @@ def test_each_job_succeeds_once_or_becomes_a_dead_letter(recipe, db):
         while db.store("jobs").list(limit=1).rows:
             recipe("work_once", handle, 1)
 
-    together(CLIENTS, lambda number: recipe("enqueue", *list(jobs.items())[number]))
+    at_once(CLIENTS, lambda number: recipe("enqueue", *list(jobs.items())[number]))
     assert recipe.die_in("work_once", DIE)
-    together(CLIENTS, work)
+    at_once(CLIENTS, work)
     assert Counter(tries) == {job["number"]: min(job["failures"] + 1, 3) for job in jobs.values()}
     assert data_in(db.store("dead-jobs")) == {key: job for key, job in jobs.items() if job["failures"] == 3}
 
@@ -157,7 +158,7 @@ def expiries_in(slug, recipe, db):
     heard = []
     eventually(lambda: not db.store(slug).list().rows)
     assert recipe.die_in("on_expiry", slug, DIE)
-    together(CLIENTS, lambda _: recipe("on_expiry", slug, lambda *expiry: heard.append(expiry), 0))
+    at_once(CLIENTS, lambda _: recipe("on_expiry", slug, lambda *expiry: heard.append(expiry), 0))
     return heard
 
 
@@ -166,7 +167,7 @@ def test_each_chat_message_is_in_exactly_one_burst(recipe, db):
         for turn in range(2):
             recipe("buffer_message", f"chat-{number % 2}", f"{number}/{turn}", "1s")
 
-    together(CLIENTS, chat)
+    at_once(CLIENTS, chat)
     bursts = expiries_in("chats", recipe, db)
     assert len(bursts) < 2 * CLIENTS
     for number in range(CLIENTS):
@@ -180,7 +181,7 @@ def test_a_ticket_is_answered_in_time_or_escalated_but_never_both(recipe, db):
         recipe("start_timer", f"t-{number}", {"number": number}, within)
         return number % 4 != 1 and recipe("stop_timer", f"t-{number}")
 
-    in_time = together(CLIENTS, serve)
+    in_time = at_once(CLIENTS, serve)
     assert all(in_time[0::4])
     late = {f"t-{number}": {"number": number} for number in range(CLIENTS) if not in_time[number]}
     escalated = expiries_in("sla", recipe, db)

@@ -1,7 +1,8 @@
 """Expiry as a durable event."""
 
 import rowkeep
-from tests.coordination.support import finish_upkeep, put_all, steps, together, whole_feed
+from tests.coordination.support import finish_upkeep, steps, whole_feed
+from tests.support.expecting import at_once, put_all
 
 
 def test_a_long_poll_gets_an_expiry_with_its_row(store):
@@ -23,7 +24,7 @@ def test_a_key_overwritten_before_any_sweep_still_yields_its_expiry(timed, clock
 
 def test_a_row_deleted_or_extended_in_time_yields_no_expiry(timed, clock):
     store = timed.store("things")
-    put_all(timed, dict.fromkeys(("deleted", "extended", "replaced", "due"), 1), ttl="10s")
+    put_all(timed, "things", dict.fromkeys(("deleted", "extended", "replaced", "due"), 1), ttl="10s")
     clock.advance(9.999)
     store.delete("deleted")
     store.touch("extended", ttl="1h")
@@ -57,7 +58,7 @@ def test_a_fields_expiry_is_an_update_until_the_last_one_goes(timed, clock):
 
 
 def test_racing_sweepers_readers_and_writers_yield_one_expiry_each(timed, target, clock):
-    put_all(timed, dict.fromkeys(map(str, range(600)), 1), ttl="1s")
+    put_all(timed, "things", dict.fromkeys(map(str, range(600)), 1), ttl="1s")
     clock.advance(1)
 
     def race(number):
@@ -65,7 +66,7 @@ def test_racing_sweepers_readers_and_writers_yield_one_expiry_each(timed, target
             finish_upkeep(db) if number % 2 else db.store("things").delete(number)
             db.store("things").changes()
 
-    together(6, race)
+    at_once(6, race)
     assert sorted(steps(whole_feed(timed.store("things"), 600))) == sorted(
         ("expired", str(n)) for n in range(600)
     )

@@ -3,14 +3,15 @@
 import pytest
 
 import rowkeep
-from tests.coordination.support import finish_upkeep, lines_in, put_all, steps, whole_feed
+from tests.coordination.support import finish_upkeep, lines_in, steps, whole_feed
+from tests.support.expecting import put_all
 
 
 @pytest.mark.parametrize("swept", [False, True])
 def test_changes_past_their_age_are_gone_and_their_cursor_has_expired(timed, clock, swept):
     timed.create_store("things", history="1h")
     store = timed.store("things")
-    put_all(timed, {"a": 1, "b": 1})
+    put_all(timed, "things", {"a": 1, "b": 1})
     clock.advance(1800)
     store.put("a", 2)
     clock.advance(1800)
@@ -24,7 +25,7 @@ def test_changes_past_their_age_are_gone_and_their_cursor_has_expired(timed, clo
 
 def test_history_past_its_size_is_gone_and_its_cursor_has_expired(db, store):
     db.create_store("things", history_bytes=10_000)
-    put_all(db, dict.fromkeys(map(str, range(50)), "x" * 1000))
+    put_all(db, "things", dict.fromkeys(map(str, range(50)), "x" * 1000))
     kept = [change.revision for change in whole_feed(store)]
     assert 5 <= len(kept) <= 10
     assert kept == list(range(kept[0], 51))
@@ -48,7 +49,7 @@ def test_turning_history_off_forgets_it_for_good(db, store):
 def test_old_changes_replies_and_leases_go_in_small_steps(timed, clock):
     store = timed.store("things")
     for round_number in range(3):
-        put_all(timed, dict.fromkeys(map(str, range(1000)), round_number))
+        put_all(timed, "things", dict.fromkeys(map(str, range(1000)), round_number))
     store.claim("1m", limit=1000, idempotency_key="once")
     store.acquire("lasting", "365d")
     clock.advance(8 * 86_400)
@@ -90,6 +91,6 @@ def test_a_purge_reaches_a_key_that_is_gone_already_and_spares_later_values(stor
 
 
 def test_a_bulk_delete_purges_too(db, store):
-    put_all(db, {"user/1": "Lovelace", "user/2": "Lovelace"})
+    put_all(db, "things", {"user/1": "Lovelace", "user/2": "Lovelace"})
     assert store.delete_where(prefix="user/", purge=True).deleted == 2
     assert "Lovelace" not in repr(whole_feed(store))

@@ -9,16 +9,8 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from rowkeep import MASK
 from rowkeep.server import delivery, delivery_http
 from rowkeep.storage import webhooks
-from tests.coordination.support import (
-    SECRET,
-    SECRET_SCHEMA,
-    eventually,
-    finish_upkeep,
-    lines_in,
-    put_all,
-    together,
-    whole_feed,
-)
+from tests.coordination.support import SECRET, SECRET_SCHEMA, eventually, finish_upkeep, lines_in, whole_feed
+from tests.support.expecting import at_once, put_all
 
 
 def once(db, **expected):
@@ -60,7 +52,7 @@ def test_each_kind_of_change_arrives_signed_with_its_rows(timed, clock, deliveri
 def test_concurrent_writes_arrive_in_commit_order_through_two_deliverers(timed, delivering, receiver):
     timed.create_webhook("things", receiver.url)
     with delivering(), delivering():
-        together(10, lambda number: [timed.store("things").increment(number, "n") for _ in range(30)])
+        at_once(10, lambda number: [timed.store("things").increment(number, "n") for _ in range(30)])
         once(timed, cursor=300)
     assert [each.change["revision"] for each in receiver.deliveries] == list(range(1, 301))
 
@@ -68,7 +60,7 @@ def test_concurrent_writes_arrive_in_commit_order_through_two_deliverers(timed, 
 def test_only_the_wanted_types_and_prefix_arrive(timed, delivering, receiver):
     timed.create_webhook("things", receiver.url, types=["deleted"], prefix="a%")
     keys = ["a%1", "A%2", "ab", *map(str, range(300)), "a%3", "z"]
-    put_all(timed, dict.fromkeys(keys, 1))
+    put_all(timed, "things", dict.fromkeys(keys, 1))
     timed.store("things").delete_where(all=True)
     with delivering():
         once(timed, pending=0)
@@ -192,7 +184,8 @@ def test_past_the_ceiling_it_fails_and_resuming_names_what_was_lost(timed, deliv
     assert receiver.keys() == ["later"]
 
 
-def test_slow_receivers_delay_no_other(timed, delivering, new_receiver):
+def test_slow_receivers_delay_no_other(timed, delivering, new_receiver, monkeypatch):
+    monkeypatch.setattr(delivery_http, "ANSWER_SECONDS", 600)
     slow, quick, let_go = new_receiver(), new_receiver().start(), threading.Event()
     slow.request_queue_size = 64
     slow.answer = lambda request, _: let_go.wait() and request.reply(200)
@@ -250,7 +243,7 @@ def test_a_receiver_that_hangs_up_after_each_answer_is_dialled_again(timed, deli
 
     receiver.answer = answer
     timed.create_webhook("things", receiver.url)
-    put_all(timed, {"small": 1, "large": "x" * 4_000_000, "last": 1})
+    put_all(timed, "things", {"small": 1, "large": "x" * 4_000_000, "last": 1})
     with delivering():
         once(timed, pending=0, attempts=0)
     assert receiver.keys() == ["small", "large", "last"]
