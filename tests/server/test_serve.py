@@ -122,6 +122,17 @@ def test_shutdown_finishes_a_request_under_way_and_ends_those_that_only_wait(pat
         assert db.store("things").get("a").data == 1
 
 
+def test_a_client_that_never_finishes_does_not_prevent_shutdown(path):
+    with running_server(path) as server, raw_request(server, "/v1/transaction", b"{", 100):
+        assert httpx2.get(f"{server.url}/healthz", timeout=90).is_success
+        assert server.stop() == 0
+
+
+def test_without_a_database_it_uses_the_data_folder(tmp_path):
+    with running_server("", env={"XDG_DATA_HOME": str(tmp_path), "HOME": str(tmp_path)}) as server:
+        assert re.search(rf"Database +{re.escape(str(tmp_path))}.*/rowkeep/rowkeep.db", server.banner())
+
+
 def test_workers_share_the_port_the_data_and_the_metrics(path):
     with running_server(path, "--workers", 3) as server:
         eventually(lambda: server.log().count('"serving"') == 3)

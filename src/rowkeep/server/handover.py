@@ -23,7 +23,7 @@ _SHORT_BODY_DIGITS = 4  # of its length
 class Handover(AsyncIORSGIApp):
     def __init__(self, app: ASGIApp) -> None:
         super().__init__(app, asyncio.get_running_loop())  # type: ignore[no-untyped-call]
-        self.arriving: dict[HTTPProtocol, float] = {}  # requests whose short body is still on its way
+        self._arriving: dict[HTTPProtocol, float] = {}  # requests whose short body is still on its way
         self._ready: deque[tuple[HTTPProtocol, Scope, bytes | None]] = deque()
         self._awake = False
         self._drop_stalled()
@@ -35,25 +35,25 @@ class Handover(AsyncIORSGIApp):
         """Runs on Granian's thread."""
 
         def queue(body: bytes | None) -> None:
-            if body is None or self.arriving.pop(proto, None):
+            if body is None or self._arriving.pop(proto, None):
                 self._ready.append((proto, scope, body))
                 if not self._awake:
                     self._awake = True
                     self._loop.call_soon_threadsafe(self._start_ready)
 
         if 0 < len(scope.headers.get("content-length") or "") <= _SHORT_BODY_DIGITS:
-            self.arriving[proto] = time.monotonic()
+            self._arriving[proto] = time.monotonic()
             proto.read(queue, lambda: self._give_up(proto, 400))
         else:
             queue(None)
 
     def _give_up(self, proto: HTTPProtocol, status: int) -> None:
-        if self.arriving.pop(proto, None):
+        if self._arriving.pop(proto, None):
             proto.write(status, [("connection", "close")])
             proto.close()
 
     def _drop_stalled(self) -> None:
-        for proto, since in self.arriving.copy().items():
+        for proto, since in self._arriving.copy().items():
             if time.monotonic() - since > STALLED_SECONDS:
                 self._give_up(proto, 408)
         self._loop.call_later(1, self._drop_stalled)

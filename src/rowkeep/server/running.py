@@ -97,8 +97,8 @@ async def _serve(
         loop.add_signal_handler(number, app.traffic.stop)
     for sentinel in sentinels:
         loop.add_reader(sentinel, app.traffic.stop)
-    handover, server = Handover(app), _granian(app, settings.listener)
-    handover.install()
+    Handover(app).install()
+    server = _granian(app, settings.listener)
     engine.watcher.serve()
     gc.freeze()  # what is loaded by now lives for ever, so collections need not look at it
     async with asyncio.TaskGroup() as group:
@@ -114,17 +114,9 @@ async def _serve(
         on_stop()
         server.stop()  # type: ignore[no-untyped-call]
         delivering.cancel()
-        await _drain(lambda: bool(metrics.under_way or handover.arriving))
+        await asyncio.wait([serving], timeout=_DRAIN_SECONDS)  # it ends with the last request
+        serving.cancel()
     log.info("stopped")
-
-
-async def _drain(is_busy: Callable[[], bool]) -> None:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(_DRAIN_SECONDS):
-            while True:
-                await asyncio.sleep(0.05)
-                if not is_busy():
-                    return
 
 
 def _granian(app: App, listener: Listener) -> Server:
