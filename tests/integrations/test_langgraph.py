@@ -206,7 +206,7 @@ def test_batches_searches_and_listings_may_be_longer_than_a_page(memory):
         (lambda memory: memory.put(ALICE, "k", ["a"]), "must be a mapping"),
         (lambda memory: memory.batch([PutOp(ALICE, "a", {}), PutOp(ALICE, "b", {"x": b""})]), "not JSON"),
         (lambda memory: memory.search(ALICE, filter={"n": {"$in": [1]}}), "not a LangGraph filter operator"),
-        (lambda memory: memory.search(ALICE, filter="n=1"), "filter must be a mapping"),
+        (lambda memory: memory.search(ALICE, filter="n=1"), "filter must be a dict"),
         (lambda memory: memory.search(ALICE, limit=-1), "not negative"),
         (lambda memory: RowkeepStore("state.db"), "rowkeep.open"),
     ],

@@ -1,6 +1,7 @@
 """`rowkeep mcp`."""
 
 import asyncio
+import signal
 
 from rowkeep.cli.options import HERE, Place
 from rowkeep.model.errors import Invalid
@@ -50,4 +51,6 @@ def mcp(
     else:
         from rowkeep.integrations.mcp.stdio import serve_stdio
 
+        # A read of standard input cannot be cancelled, so Ctrl-C would hang. Acknowledged writes are on disk.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
         asyncio.run(serve_stdio(place.target, place.workspace, policy))

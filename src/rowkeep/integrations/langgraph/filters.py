@@ -1,7 +1,7 @@
 """LangGraph's filters. They mean slightly more than `where` does, so `where` only narrows the candidates."""
 
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from rowkeep.model.errors import Invalid
@@ -15,10 +15,10 @@ type Test = Callable[[Any], bool]
 
 
 def _has_operators(wanted: Any) -> bool:
-    return isinstance(wanted, Mapping) and any(str(name).startswith("$") for name in wanted)
+    return isinstance(wanted, dict) and any(str(name).startswith("$") for name in wanted)
 
 
-def fields_test(wanted: Mapping[str, Any]) -> Test:
+def fields_test(wanted: dict[str, Any]) -> Test:
     """Matches a map that has these fields, whatever else it has. A missing field counts as `None`."""
     tests = [(name, _value_test(each)) for name, each in wanted.items()]
     return lambda value: type(value) is dict and all(test(value.get(name)) for name, test in tests)
@@ -27,8 +27,8 @@ def fields_test(wanted: Mapping[str, Any]) -> Test:
 def _value_test(wanted: Any) -> Test:
     if _has_operators(wanted):
         tests = [_operator_test(name, operand) for name, operand in wanted.items()]
-        return lambda value: all(test(value) for test in tests)
-    if isinstance(wanted, Mapping):
+        return tests[0] if len(tests) == 1 else lambda value: all(test(value) for test in tests)
+    if isinstance(wanted, dict):
         return fields_test(wanted)
     if isinstance(wanted, list | tuple):
         tests = list(map(_value_test, wanted))
@@ -51,12 +51,12 @@ def _operator_test(name: str, operand: Any) -> Test:
     return lambda value: type(value) in kinds and compare(value, operand)
 
 
-def narrowing(wanted: Mapping[str, Any]) -> dict[str, Any]:
+def narrowing(wanted: dict[str, Any]) -> dict[str, Any]:
     """A `where` that every match meets."""
     return {format_path(path): conditions for path, conditions in _conditions(wanted, ()) if conditions}
 
 
-def _conditions(fields: Mapping[str, Any], parent: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
+def _conditions(fields: dict[str, Any], parent: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
     for name, wanted in fields.items():
         if not (isinstance(name, str) and name and name.isprintable()):
             continue  # no path can spell it
@@ -64,7 +64,7 @@ def _conditions(fields: Mapping[str, Any], parent: Path) -> Iterator[tuple[Path,
         if _has_operators(wanted):
             ranges = {each: wanted[each] for each in _RANGES if each in wanted}
             yield path, ranges | _equal_to(wanted.get("$eq"))
-        elif isinstance(wanted, Mapping):
+        elif isinstance(wanted, dict):
             yield from _conditions(wanted, path)
         else:
             yield path, _equal_to(wanted)

@@ -32,7 +32,7 @@ def updated_at(row: Row) -> datetime:
 
 def refresh(row: Row) -> dict[str, Any] | None:
     """The arguments of the `touch` that starts a row's TTL again, if it has one."""
-    if not (ttl := row.expires_at and _tagged(row, _TTL_TAG)):
+    if not (ttl := _tagged(row, _TTL_TAG)):
         return None
     tags = [*row.tags, _UPDATED_TAG + updated_at(row).isoformat()]
     # Whoever wrote the row since has set its deadline, and that one stands.

@@ -23,7 +23,7 @@ from rowkeep.integrations.langgraph.keys import Namespace
 from rowkeep.integrations.langgraph.namespaces import list_namespaces
 from rowkeep.model import limits
 from rowkeep.model.errors import Invalid
-from rowkeep.model.operations import Operation, parse
+from rowkeep.model.operations import Operation
 from rowkeep.model.operations.bulk import List, Transaction
 from rowkeep.model.operations.keyed import Delete, Get, Put, Touch
 from rowkeep.model.rows import Row
@@ -46,7 +46,7 @@ def batch(store: str, ops: Iterable[Op]) -> Plan[list[Result]]:
             results.append(None)
         elif not isinstance(op, SearchOp | ListNamespacesOp):
             raise Invalid(f"{type(op).__name__} is not an operation of a LangGraph store")
-        elif not all(isinstance(number, int) and number >= 0 for number in (op.limit, op.offset)):
+        elif not (type(op.limit) is type(op.offset) is int and op.limit >= 0 and op.offset >= 0):
             raise Invalid("limit and offset must be whole numbers, and not negative")
         elif isinstance(op, SearchOp):
             results.append((yield from _search(store, op)))
@@ -81,7 +81,7 @@ def _commits(writes: list[Put | Delete]) -> Plan[None]:
 
 
 def _refresh(store: str, rows: list[Row]) -> Plan[None]:
-    touches = [arguments for row in rows if (arguments := lifetimes.refresh(row))]
+    touches = [arguments for row in rows if row.expires_at and (arguments := lifetimes.refresh(row))]
     for chunk in batched(touches, limits.BATCH_ITEMS, strict=False):
         # One row that changed meanwhile fails the transaction, and the others still need their refresh.
         if len(chunk) == 1 or not (yield Transaction([Touch(store, **each) for each in chunk])):
@@ -91,18 +91,18 @@ def _refresh(store: str, rows: list[Row]) -> Plan[None]:
 
 def _search(store: str, op: SearchOp) -> Plan[list[SearchItem]]:
     """Without an index, LangGraph's stores ignore `query`; so does this."""
-    if not isinstance(op.filter, Mapping | None):
-        raise Invalid("filter must be a mapping of field names to values")
+    if not (op.filter is None or isinstance(op.filter, dict)):
+        raise Invalid("filter must be a dict of field names to values")
     matches = filters.fields_test(op.filter or {})
     where = filters.narrowing(op.filter or {})
-    listing = {"store": store, "prefix": keys.subtree_prefix(op.namespace_prefix), "where": where}
+    prefix = keys.subtree_prefix(op.namespace_prefix)
     # With a filter, only this side knows which rows count towards the offset.
     skipped_here = op.offset if op.filter else 0
-    start: dict[str, Any] | None = {"offset": op.offset - skipped_here}
+    start: dict[str, Any] | None = {"offset": min(op.offset - skipped_here, limits.LARGEST_COUNT)}
     rows: list[Row] = []
     page_size = op.limit + skipped_here
     while start and len(rows) < op.limit:
-        page = yield parse(List, listing | start | {"limit": min(page_size, limits.BATCH_ITEMS)})
+        page = yield List(store, prefix, where=where, limit=min(page_size, limits.BATCH_ITEMS), **start)
         found = [row for row in page.rows if matches(row.data)] if op.filter else page.rows
         rows += found[skipped_here : skipped_here + op.limit - len(rows)]
         skipped_here = max(0, skipped_here - len(found))

@@ -54,9 +54,14 @@ def _app(bearers: Bearers, policy: Policy, host: str) -> ASGIApp:
 
 def _listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
     except (OSError, OverflowError) as error:
         raise Invalid(f"cannot listen on {host}, port {port}: {error}") from None
+    # asyncio sets this only on sockets of its own making; without it each answer waits 40 ms for an ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 async def serve_http(target: str, workspace: str, policy: Policy, address: tuple[str, int]) -> None:
