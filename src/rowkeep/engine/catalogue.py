@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from rowkeep.engine import rules
 from rowkeep.engine.batch import Batch
-from rowkeep.engine.config import StoreConfig, entry_value
+from rowkeep.engine.config import TAGS_PATH, StoreConfig
 from rowkeep.engine.core import Core
 from rowkeep.engine.documents import read_row
 from rowkeep.engine.overlay import Overlay
@@ -17,7 +17,7 @@ from rowkeep.engine.upkeep import empty_trash_step, finish_scrub
 from rowkeep.model import limits
 from rowkeep.model.callers import Caller
 from rowkeep.model.catalogue import StoreInfo, StoreList, StoreSettings
-from rowkeep.model.errors import Conflict, SchemaViolation, StoreNotFound
+from rowkeep.model.errors import Conflict, SchemaViolation, no_such_store
 from rowkeep.model.names import STORE_ID_PREFIX
 from rowkeep.model.operations.admin import (
     CreateStore,
@@ -36,10 +36,6 @@ from rowkeep.storage.database import Record, Source
 
 _STEP_ROWS = 200
 _ROWS_NAMED = 100
-
-
-def no_such_store(name: str) -> StoreNotFound:
-    return StoreNotFound(f"this workspace has no store {name!r}", store=name)
 
 
 def slug_of(core: Core, workspace: str, store_id: str) -> str:
@@ -121,7 +117,8 @@ def update_store(core: Core, caller: Caller, op: UpdateStore) -> StoreInfo:
         if set(new.sensitive) != set(old.sensitive):
             batch.current_key()
             reseal_store(batch, store)
-        _update_indexes(batch, store, old)
+        if new.indexes != old.indexes:
+            _rebuild_indexes(batch, store)
         if new.settings.history == "off" and not store.record.webhooks:
             store.record.trimmed = store.record.revision
         return _describe(batch.connection, store.record, new, batch.micros)
@@ -166,20 +163,12 @@ def _check_rows(batch: Batch, store: Overlay) -> None:
         )
 
 
-def _update_indexes(batch: Batch, store: Overlay, old: StoreConfig) -> None:
+def _rebuild_indexes(batch: Batch, store: Overlay) -> None:
     store_id = store.record.id
-    for field in old.indexes:
-        if field not in store.config.indexes:
-            entries.remove_path(batch.connection, store_id, field.name)
-    if added := [field for field in store.config.indexes if field not in old.indexes]:
-        for chunk in _all_rows(batch, store):
-            found = [read_row(doc) for _, doc in chunk]
-            new = [
-                (store_id, field.name, entry_value(field.read(row)), row.key)
-                for field in added
-                for row in found
-            ]
-            entries.add(batch.connection, new)
+    entries.remove_all_but(batch.connection, store_id, TAGS_PATH)
+    for chunk in _all_rows(batch, store) if store.config.indexes else ():
+        wanted = (entry for _, doc in chunk for entry in store.config.entries(store_id, read_row(doc)))
+        entries.add(batch.connection, [entry for entry in wanted if entry[1] != TAGS_PATH])
 
 
 def delete_store(core: Core, caller: Caller, op: DeleteStore) -> Applied:

@@ -1,6 +1,7 @@
 """A store's settings, compiled for use and cached."""
 
 from typing import TYPE_CHECKING
+from zlib import crc32
 
 import msgspec
 
@@ -30,6 +31,11 @@ def entry_value(value: object) -> bytes:
     return sort_bytes(value)[:ENTRY_BYTES]
 
 
+def joint_path(name: str, leading_value: bytes) -> str:
+    """Two values that share a checksum share these entries, which only adds candidates."""
+    return f"${crc32(leading_value):08x}.{name}"
+
+
 def tag_value(tag: str) -> bytes:
     return tag.encode()
 
@@ -47,6 +53,8 @@ class StoreConfig:
         self.indexes = [Field.parse(name) for name in settings.indexes]
         for field in self.indexes:
             self.refuse_sensitive(field, "indexed")
+        # Each other index is also kept per value of this one, so that a queue by status can be sorted.
+        self.leading = next((field for field in self.indexes if field.path), None)
 
     @property
     def history_micros(self) -> int:
@@ -68,7 +76,11 @@ class StoreConfig:
         """A row's index entries. A missing field has one too, so that an index lists every row."""
         if row is None:
             return set()
-        found = {(store, field.name, entry_value(field.read(row)), row.key) for field in self.indexes}
+        values = {field.name: entry_value(field.read(row)) for field in self.indexes}
+        if self.leading and len(values) > 1:
+            lead = values[self.leading.name]
+            values |= {joint_path(name, lead): values[name] for name in values if name != self.leading.name}
+        found = {(store, path, value, row.key) for path, value in values.items()}
         return found.union((store, TAGS_PATH, tag_value(tag), row.key) for tag in row.tags)
 
 

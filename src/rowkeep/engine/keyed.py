@@ -9,7 +9,7 @@ from rowkeep.engine.batch import Batch
 from rowkeep.engine.overlay import Overlay
 from rowkeep.model import limits
 from rowkeep.model.callers import Caller
-from rowkeep.model.errors import Forbidden, Invalid, RowkeepError, TooLarge
+from rowkeep.model.errors import Forbidden, Invalid, RowkeepError, TooLarge, no_such_store
 from rowkeep.model.operations.bulk import Transaction
 from rowkeep.model.operations.keyed import (
     Acquire,
@@ -94,6 +94,8 @@ def _unmet(store: Overlay, op: RowWrite[Any], current: Row | None) -> Reason | N
 
 
 def _write(batch: Batch, store: Overlay, caller: Caller, op: RowWrite[Any]) -> Write:
+    if not caller.creates_stores and not store.exists:
+        raise no_such_store(op.store)
     config = store.config
     stored = store.current(str(op.key))
     if config.sensitive:

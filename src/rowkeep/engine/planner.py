@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from rowkeep.engine.config import ENTRY_BYTES, TAGS_PATH, StoreConfig, entry_value, tag_value
-from rowkeep.model.filters import Condition
+from rowkeep.engine.config import ENTRY_BYTES, TAGS_PATH, StoreConfig, entry_value, joint_path, tag_value
+from rowkeep.model.filters import Condition, Field
 from rowkeep.model.operations.bulk import Selection
 from rowkeep.model.ordering import ABSENT
 from rowkeep.model.paths import Path
@@ -26,20 +26,43 @@ type Narrowing = list[Span]  # every match has an entry in one of these
 
 class Plan(Struct):
     keys: KeyRange
-    narrowings: list[Narrowing]
     hints: Prematch
+    narrowings: list[Narrowing]
+    sorted_span: Span | None  # where every match has an entry, in the order of the sort
+    rivals: list[Narrowing]  # the narrowings that a walk of that span does not profit from
 
 
 def plan(selection: Selection, config: StoreConfig) -> Plan:
     required = selection.filter.required
-    narrowings = [[Span(TAGS_PATH, tag_value(tag), tag_value(tag))] for tag in selection.tags]
-    for field in config.indexes:
-        conditions = [each for each in required if each.field == field]
-        if conditions and (spans := _spans(field.name, conditions)) is not None:
-            narrowings.append(spans)
+    tagged = [[Span(TAGS_PATH, tag_value(tag), tag_value(tag))] for tag in selection.tags]
+    leading = config.leading and _spans(config.leading.name, config.leading, required)
+    lead = leading[0].low if leading and len(leading) == 1 and not is_range(leading) else None
+    paths = {
+        field: field.name if lead is None or field == config.leading else joint_path(field.name, lead)
+        for field in config.indexes
+    }
+    indexed = {
+        field: spans for field, path in paths.items() if (spans := _spans(path, field, required)) is not None
+    }
+    sorted_span, rivals = None, dict(indexed)
+    if selection.sort in paths:
+        sorted_span = Span(paths[selection.sort], b"", ABSENT)
+        if len(rivals.get(selection.sort, ())) == 1:
+            (sorted_span,) = rivals.pop(selection.sort)
+        if config.leading and lead is not None:
+            rivals.pop(config.leading, None)
+    narrowings = [*tagged, *indexed.values()]
+    return Plan(_key_range(selection), _hints(required), narrowings, sorted_span, [*tagged, *rivals.values()])
+
+
+def is_range(narrowing: Narrowing) -> bool:
+    return any(span.low != span.high for span in narrowing)
+
+
+def _hints(required: list[Condition]) -> Prematch:
     needles = [needle[:_NEEDLE_CHARACTERS] for each in required if (needle := _needle(each))]
     numbers = [bounds for each in required if (bounds := _number_bounds(each))]
-    return Plan(_key_range(selection), narrowings, Prematch(needles[:_MOST_HINTS], numbers[:_MOST_HINTS]))
+    return Prematch(needles[:_MOST_HINTS], numbers[:_MOST_HINTS])
 
 
 def _key_range(selection: Selection) -> KeyRange:
@@ -67,7 +90,8 @@ def _after_prefix(prefix: str) -> str | None:
     return stem[:-1] + chr(0xE000 if following == 0xD800 else following)  # surrogates cannot be stored
 
 
-def _spans(path: str, conditions: list[Condition]) -> Narrowing | None:
+def _spans(path: str, field: Field, required: list[Condition]) -> Narrowing | None:
+    conditions = [each for each in required if each.field == field]
     bounds = [found for each in conditions if (found := _bounds(each))]
     for each in conditions:
         if each.operator == "$in" and len(each.operand) <= _MOST_SPANS:

@@ -16,7 +16,7 @@ from rowkeep.engine.keyed import batch_too_large
 from rowkeep.engine.search import Search
 from rowkeep.model import limits
 from rowkeep.model.callers import Caller
-from rowkeep.model.operations.bulk import GetMany, List, Selection
+from rowkeep.model.operations.bulk import GetMany, List
 from rowkeep.model.operations.keyed import Get
 from rowkeep.model.ordering import read_cursor, write_cursor
 from rowkeep.model.results import Found, FoundMany, Page
@@ -85,7 +85,7 @@ def list_rows(core: Core, caller: Caller, op: List) -> Page:
     with snapshot(core, caller.workspace, op.store) as (connection, store, now):
         if store is None:
             return Page([], None, 0 if op.count else None)
-        search = Search(connection, store, core.configs.of(connection, store), Selection.of(op), now)
+        search = Search(connection, store, core.configs.of(connection, store), op.selection, now)
         page, size = Page([]), 0
         for row, doc in islice(search.first(op.offset + op.limit + 1, after), op.offset, None):
             if len(page.rows) == op.limit or size >= limits.PAGE_BYTES:

@@ -9,6 +9,7 @@ from msgspec.structs import asdict, astuple
 from rowkeep.engine.batch import Batch
 from rowkeep.engine.core import Core
 from rowkeep.engine.feed import show_change, within_page
+from rowkeep.engine.jobs import Job
 from rowkeep.model import limits
 from rowkeep.model.callers import Caller
 from rowkeep.model.errors import Invalid, NotFound
@@ -29,11 +30,11 @@ def record_run(core: Core, caller: Caller, info: RunInfo) -> None:
         caller.workspace, info.run, info.workflow, started, finished, info.status, caller.token_id, steps
     )
 
-    def save(batch: Batch) -> None:
+    def save(batch: Batch, *_: object) -> None:
         stores.add_workspace(batch.connection, caller.workspace, started)
         runs.save(batch.connection, record)
 
-    core.alone([], save)
+    core.committer.commit(Job(save, caller, None, ()))
 
 
 def _summary(record: runs.RunRecord) -> RunSummary:

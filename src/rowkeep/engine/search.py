@@ -58,7 +58,7 @@ class Search:
         now: datetime,
     ) -> None:
         refuse_sensitive(selection, config)
-        self._connection, self._store, self._config = connection, store, config
+        self._connection, self._store = connection, store
         self._selection, self._now = selection, now
         self._plan = planner.plan(selection, config)
         self._first_step = 128
@@ -84,7 +84,7 @@ class Search:
             return islice(
                 sieve(self._matches(self._by_key(keys.beyond(after[1]) if after else keys))), wanted
             )
-        if sort in self._config.indexes and not self._has_few_candidates():
+        if self._plan.sorted_span and not self._has_few_candidates():
             return islice(self._by_index_while_cheaper(wanted, after, sieve), wanted)
         return self._sorted(sieve(self._matches(self._by_key(keys))), wanted, after)
 
@@ -104,13 +104,10 @@ class Search:
 
     def _has_few_candidates(self, few: int = _FEW) -> bool:
         """Whether something other than the sort's own index narrows the search to a few rows."""
-        keys, sort = self._plan.keys, self._selection.sort
+        keys = self._plan.keys
         if (keys.low or keys.high) and rows.count_keys(self._connection, self._store.id, keys, few) < few:
             return True
-        others = [
-            each for each in self._plan.narrowings if not each or each[0].path != sort.name or len(each) > 1
-        ]
-        return any(self._size(each, few) < few for each in others)
+        return any(self._size(each, few) < few for each in self._plan.rivals)
 
     # In key order.
 
@@ -118,10 +115,10 @@ class Search:
         options = self._plan.narrowings
         if not options:
             return self._table(keys)
-        if len(options) == 1 and not _is_range(options[0]):
+        if len(options) == 1 and not planner.is_range(options[0]):
             return self._narrowed(options[0], keys)
         size, is_range, best = min(
-            ((self._size(each), _is_range(each), each) for each in options), key=itemgetter(0, 1)
+            ((self._size(each), planner.is_range(each), each) for each in options), key=itemgetter(0, 1)
         )
         return self._wide_range(best, keys) if is_range and size == _FEW else self._narrowed(best, keys)
 
@@ -198,9 +195,8 @@ class Search:
             yield record
 
     def _by_index(self, wanted: int, after: Position | None, sieve: Sieve) -> Iterator[Match]:
-        path = self._selection.sort.name
-        own = [each[0] for each in self._plan.narrowings if len(each) == 1 and each[0].path == path]
-        span = own[0] if own else Span(path, b"", ABSENT)
+        span = self._plan.sorted_span
+        assert span
         start = after and (after[0][:ENTRY_BYTES], after[1] if len(after[0]) < ENTRY_BYTES else "")
         walk = self._falling(span, start) if self._selection.descending else self._rising(span, start)
         # Long values share a cut-off entry, which says nothing of their order.
@@ -243,7 +239,3 @@ class Search:
 
         absent = tied(ABSENT) if span.high == ABSENT else ()
         return chain(() if top == ABSENT else tied(top, after_key), below(top), absent)
-
-
-def _is_range(narrowing: planner.Narrowing) -> bool:
-    return any(span.low != span.high for span in narrowing)

@@ -24,6 +24,7 @@ class Caller(Struct, frozen=True):
     token_id: str | None = None
     writer: Writer = NOBODY
     masks: bool = False  # wants secrets masked although it may read them
+    creates_stores: bool = True  # by writing to an unknown slug
 
     @property
     def sees_secrets(self) -> bool:

@@ -120,5 +120,9 @@ class Unavailable(RowkeepError):
     status = 503
 
 
+def no_such_store(name: str) -> StoreNotFound:
+    return StoreNotFound(f"this workspace has no store {name!r}", store=name)
+
+
 def error_class(code: str) -> type[RowkeepError]:
     return next((kind for kind in RowkeepError.__subclasses__() if kind.code == code), RowkeepError)

@@ -35,8 +35,8 @@ def remove(connection: Connection, entries: Sequence[Entry]) -> None:
     )
 
 
-def remove_path(connection: Connection, store: int, path: str) -> None:
-    connection.execute("DELETE FROM rk_entries WHERE store = ? AND path = ?", (store, path))
+def remove_all_but(connection: Connection, store: int, path: str) -> None:
+    connection.execute("DELETE FROM rk_entries WHERE store = ? AND path <> ?", (store, path))
 
 
 def count(source: Source, store: int, span: Span, at_most: int) -> int:

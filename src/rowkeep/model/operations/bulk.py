@@ -57,7 +57,7 @@ class GetMany(Operation[FoundMany]):
         self.keys = [check_key(key) for key in self.keys]
 
 
-class List(Operation[Page]):
+class List(Operation[Page], gc=True, dict=True):
     """List rows by key prefix, tags (all of them) and a filter. `count` adds the number of all matches."""
 
     scope = "read"
@@ -73,7 +73,7 @@ class List(Operation[Page]):
     count: bool = False
 
     def __post_init__(self) -> None:
-        Selection.of(self)
+        self.selection = Selection.of(self)
 
 
 class DeleteWhere(Repeatable[Deleted]):
