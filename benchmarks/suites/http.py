@@ -64,7 +64,7 @@ class Suite:
     def idle_memory(self):
         text = httpx2.get(f"{self.server.url}/metrics", headers=self.headers).text
         for line in text.splitlines():
-            if line.startswith("process_resident_memory_bytes"):
+            if line.startswith("process_resident_memory_bytes") and self.bench.wants("Idle server's memory"):
                 self.bench.record("Idle server's memory", "MB", [float(line.split()[1]) / 1e6], at_most=120)
 
     def single_rows(self, theirs, ceiling):

@@ -59,7 +59,7 @@ class _Call[R]:
 
     def result(self, response: httpx2.Response) -> R:
         try:
-            result = self._op.read_result(decode(response.content))
+            result = self._op.read_result(decode(response.raise_for_status().content))
         except msgspec.DecodeError:
             raise foreign_answer(response) from None
         self._connections.has_answered = True
@@ -106,13 +106,9 @@ class RemoteTransport:
         call = _Call(self._connections, self._headers, op)
         while True:
             try:
-                response = self._connections.client().send(call.request)
-            except httpx2.RequestError as error:
-                pause = call.retries.pause_after(error)
-            else:
-                if response.status_code == 200:
-                    return call.result(response)
-                pause = call.retries.pause_after(response)
+                return call.result(self._connections.client().send(call.request))
+            except httpx2.HTTPError as failure:
+                pause = call.retries.pause_after(failure)
             time.sleep(pause)
 
     async def execute_async[R](self, op: Operation[R], /) -> R:
@@ -121,13 +117,9 @@ class RemoteTransport:
         call = _Call(self._connections, self._headers, op)
         while True:
             try:
-                response = await self._connections.async_client().send(call.request)
-            except httpx2.RequestError as error:
-                pause = call.retries.pause_after(error)
-            else:
-                if response.status_code == 200:
-                    return call.result(response)
-                pause = call.retries.pause_after(response)
+                return call.result(await self._connections.async_client().send(call.request))
+            except httpx2.HTTPError as failure:
+                pause = call.retries.pause_after(failure)
             await asyncio.sleep(pause)
 
     def runner[R](self, op: Operation[R], /) -> Callable[[Operation[R]], R]:

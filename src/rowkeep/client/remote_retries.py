@@ -40,11 +40,11 @@ def foreign_answer(response: httpx2.Response) -> RowkeepError:
     )
 
 
-def unreachable(url: str, error: httpx2.RequestError) -> Unavailable:
+def unreachable(url: str, error: httpx2.HTTPError) -> Unavailable:
     return Unavailable(f"no answer from {url}: {str(error) or type(error).__name__}")
 
 
-def was_sent(error: httpx2.RequestError) -> bool:
+def was_sent(error: httpx2.HTTPError) -> bool:
     return not isinstance(error, _NEVER_SENT)
 
 
@@ -67,17 +67,20 @@ class Retries:
         chosen = os.environ.get("ROWKEEP_RETRY_FOR")
         self._chosen_patience = seconds_in(chosen, "ROWKEEP_RETRY_FOR") if chosen else None
 
-    def pause_after(self, failure: httpx2.Response | httpx2.RequestError) -> float:
+    def pause_after(self, failure: httpx2.HTTPError) -> float:
         """The seconds to wait before the next try. Raises if there is to be none."""
         at_least = 0.0
-        if isinstance(failure, httpx2.Response):
-            error, self._known_server = error_in(failure), True
+        if isinstance(failure, httpx2.HTTPStatusError):
+            response, self._known_server = failure.response, True
+            error = error_in(response)
             foreign = "status" in error.details
             self._in_doubt |= error.details.get("outcome") == "unknown" or (
-                foreign and failure.is_server_error
+                foreign and response.is_server_error
             )
-            again = self._safe and isinstance(error, Unavailable) and failure.status_code in _GATEWAY_STATUSES
-            hint = failure.headers.get("retry-after", "")
+            again = (
+                self._safe and isinstance(error, Unavailable) and response.status_code in _GATEWAY_STATUSES
+            )
+            hint = response.headers.get("retry-after", "")
             at_least = float(hint) if hint.isdecimal() else 0
         else:
             error, sent = unreachable(self._url, failure), was_sent(failure)

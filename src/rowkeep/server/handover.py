@@ -29,13 +29,13 @@ class Handover(AsyncIORSGIApp):
         self._drop_stalled()
 
     def install(self) -> None:
-        impl.AsyncIORSGIApp = lambda *_: self  # type: ignore[attr-defined, assignment, misc]
+        impl.AsyncIORSGIApp = lambda *_: self  # type: ignore[assignment, misc]
 
     def on_request(self, proto: HTTPProtocol, scope: Scope) -> None:
         """Runs on Granian's thread."""
 
         def queue(body: bytes | None) -> None:
-            if body is None or self._arriving.pop(proto, None):
+            if body is None or self._arriving.pop(proto, None) is not None:
                 self._ready.append((proto, scope, body))
                 if not self._awake:
                     self._awake = True
