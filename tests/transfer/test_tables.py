@@ -31,6 +31,7 @@ SAVED = {
     "capital booleans": CLEAN.replace("true", "TRUE").replace("false", "FALSE"),
     "title": "Fees, by county\n\n" + EUROPEAN,
     "padded title": "Fees,,,,\nExported:,2027-01-05,,,\n,,,,\n" + CLEAN,
+    "details just above": "Exported:,today,by,Ann,\n" + CLEAN,
     "group names": "Who,,,What,\n" + CLEAN,
     "empty rows": "\n" + CLEAN.replace("\nB2", "\n\n  \nB2") + ",,,,\n,,,,\n",
     "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
@@ -202,6 +203,11 @@ def test_another_encoding_must_be_named(load, refusal):
 )
 def test_a_file_that_cannot_be_read_gets_a_message_naming_the_cause(refusal, content, options, cause):
     assert cause in refusal(content, **options).message
+
+
+@pytest.mark.parametrize("above", ["Exported:,today\n\n", "Fees\nExported:,today\n,\n"])
+def test_details_above_a_table_may_be_as_wide_as_it(load, above):
+    assert load(above + "key,n\na,1\n") == {"a": {"n": 1}}
 
 
 def test_a_given_header_line_takes_every_row_below_it(load):

@@ -62,12 +62,6 @@ def write(connection: Connection, name: str, columns: Sequence[str], lines: Sequ
     connection.insert(Insert(name, tuple(columns)), lines)
 
 
-def take_its_time(connection: Connection) -> None:
-    """Lifts PostgreSQL's limit on how long a statement may take, for this transaction."""
-    if connection.for_update:
-        connection.execute("SET LOCAL statement_timeout = 0")
-
-
 def lock_everything(connection: Connection) -> None:
     """Makes other writers wait, where taking the transaction has not done so already."""
     if connection.for_update:

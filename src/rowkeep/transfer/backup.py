@@ -73,7 +73,7 @@ def restore_backup(
     header, counts = verify(source, progress)
     core, done = engine.core, 0
     with core.database.writing() as connection:
-        dump.take_its_time(connection)
+        connection.take_its_time()
         dump.lock_everything(connection)
         _refuse_to_overwrite(connection, header, replace=replace)
         names = {(each.workspace, each.slug) for each in stores.everywhere(connection)}

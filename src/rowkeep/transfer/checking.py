@@ -16,7 +16,7 @@ from rowkeep.model.paths import format_path, value_at
 from rowkeep.model.rows import Row
 from rowkeep.model.times import to_micros
 from rowkeep.model.values import MASK, MISSING
-from rowkeep.storage import audit, dump, stores
+from rowkeep.storage import audit, stores
 from rowkeep.storage.database import Connection, Record
 from rowkeep.transfer.backup import reach_of
 from rowkeep.transfer.messages import CheckReport, Fault, Progress, no_progress
@@ -54,7 +54,7 @@ def _add(report: CheckReport, fault: Fault) -> None:
 
 
 def _check_installation(core: Core, connection: Connection, report: CheckReport) -> None:
-    dump.take_its_time(connection)
+    connection.take_its_time()
     for message in audit.sqlite_faults(connection) if core.database.path else ():
         _add(report, Fault(f"the file is damaged: {message}"))
     for table, count in audit.orphans(connection).items():

@@ -10,7 +10,7 @@ from rowkeep.transfer.layout import Line, first_lines
 from rowkeep.transfer.reading import Reading, Unreadable
 from rowkeep.transfer.text import LINE_CHARACTERS, read_lines
 
-_EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
+_EXCEL_HINT = re.compile(r'"?sep=([\t;,|])"?\s*', re.IGNORECASE)
 _EXPORT_HEADER = re.compile(r"\$?key[,\r\n]")
 # Of two that fit equally well, the first wins: it is less likely to stand in every row by chance.
 _DELIMITERS = "\t;,|"

@@ -6,13 +6,12 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from typing import IO, Any
 
-from rowkeep.engine.catalogue import no_such_store
 from rowkeep.engine.engine import Engine
 from rowkeep.engine.reads import snapshot
 from rowkeep.engine.search import Search
 from rowkeep.model import limits
 from rowkeep.model.callers import Caller
-from rowkeep.model.errors import Forbidden
+from rowkeep.model.errors import Forbidden, no_such_store
 from rowkeep.model.operations import parse
 from rowkeep.model.operations.admin import DescribeStore
 from rowkeep.model.operations.bulk import List, Selection

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from rowkeep.model.errors import Invalid, TooLarge
 from rowkeep.transfer.cells import looks_numeric, unguard_name
-from rowkeep.transfer.reading import Problems, Reading, Unreadable, in_chunks, quoted
+from rowkeep.transfer.reading import Problems, Reading, Unreadable, fold, in_chunks, quoted
 
 type Line = tuple[int, list[str]]  # a row's line number and cells
 
@@ -46,15 +46,24 @@ def _extent(cells: list[str]) -> int:
     return max((place for place, cell in enumerate(cells, 1) if cell.strip()), default=0)
 
 
-def _find_header(sample: list[Line]) -> int:
-    """The first row that is not a title. A title is much emptier than the table, or set apart and shorter."""
+def _find_header(sample: list[Line], keys: set[str]) -> int:
+    """The first row that is not a title.
+
+    A title is much emptier than the table, or shows two of three signs: an empty row follows it, it is
+    shorter than the table, and the next row names the key's column.
+    """
     if len(sample) == 1:
         return 0
     for place, (number, cells) in enumerate(sample[:-1]):
         below = [row for _, row in sample[place + 1 :]]
         extent, filled = max(map(_extent, below)), len(_filled(cells))
         usual = max(median_high(len(_filled(row)) for row in below), len(_filled(below[0])))
-        set_apart = sample[place + 1][0] > number + 1 and _extent(cells) < extent
+        signs = [
+            sample[place + 1][0] > number + 1,
+            _extent(cells) < extent,
+            keys.isdisjoint(map(fold, cells)) and not keys.isdisjoint(map(fold, below[0])),
+        ]
+        set_apart = sum(signs) > 1
         sparse = 2 * filled <= usual and (_extent(cells) < extent or usual > 2)
         if not (set_apart or sparse or (cells[0].startswith("# ") and len(cells) < extent)):
             return place
@@ -68,7 +77,7 @@ class Table:
         sample = first_lines(dropwhile(lambda line: line[0] < (given or 0), grid))
         if not sample:
             raise Invalid(f"the file has nothing from line {given} on" if given else "the file is empty")
-        place = 0 if given else _find_header(sample)
+        place = 0 if given else _find_header(sample, set(map(fold, reading.key_names)))
         self.header_line, self._header = sample[place]
         if len(self._header) > _COLUMNS:
             raise Unreadable(self.header_line, TooLarge(f"the limit is {_COLUMNS:,} columns"))

@@ -70,9 +70,14 @@ class Reading:
     def is_secret(self, name: str) -> bool:
         return self.config.touches_secret((name,))
 
+    @property
+    def key_names(self) -> tuple[str, ...]:
+        """What the column or field with the keys may be called, likeliest first."""
+        return (self.options.key,) if self.options.key else KEY_NAMES
+
     def choose_key(self, names: list[str], line: int, *, fallback: str | None = None) -> str:
         wanted = self.options.key
-        found = (find_name(each, names) for each in ([wanted] if wanted else KEY_NAMES))
+        found = (find_name(each, names) for each in self.key_names)
         key = next(filter(None, found), None if wanted else fallback)
         if key is None:
             missing = f"there is no {wanted!r}" if wanted else "name the key with --key"

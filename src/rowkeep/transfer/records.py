@@ -10,7 +10,7 @@ from rowkeep.model.errors import Invalid, RowkeepError, TooLarge
 from rowkeep.model.rows import Row
 from rowkeep.model.values import parse_json
 from rowkeep.transfer.declared import Declared
-from rowkeep.transfer.reading import KEY_NAMES, Entry, Reading, Unreadable, find_name, in_chunks
+from rowkeep.transfer.reading import Entry, Reading, Unreadable, find_name, in_chunks
 from rowkeep.transfer.text import read_lines
 
 type Value = tuple[int, Any, int]  # with its line and its length as text
@@ -65,10 +65,11 @@ def read_json(reading: Reading, size: int) -> Iterator[list[Entry]]:
 
 def _is_record(reading: Reading, value: Any) -> bool:
     """Whether the value is an object with a key in it."""
-    wanted = [reading.options.key] if reading.options.key else KEY_NAMES
     if type(value) is not dict:
         return False
-    return any(type(value[name]) in (str, int) for each in wanted if (name := find_name(each, value)))
+    return any(
+        type(value[name]) in (str, int) for each in reading.key_names if (name := find_name(each, value))
+    )
 
 
 def _holds_records(reading: Reading, value: Any) -> bool:

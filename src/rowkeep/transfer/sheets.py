@@ -9,14 +9,23 @@ from zipfile import BadZipFile, ZipFile
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
-from rowkeep.model.errors import Invalid
+from rowkeep.model.errors import Invalid, RowkeepError
 from rowkeep.model.values import encode
 from rowkeep.transfer.layout import Line
 from rowkeep.transfer.reading import Reading, find_name, listed
 from rowkeep.transfer.workbook import Workbook
 
 # RuntimeError is how `zipfile` reports a password, and LookupError a missing part.
-_UNREADABLE = (BadZipFile, CalamineError, ParseError, zlib.error, EOFError, LookupError, RuntimeError)
+_UNREADABLE = (
+    BadZipFile,
+    CalamineError,
+    ParseError,
+    zlib.error,
+    EOFError,
+    LookupError,
+    RuntimeError,
+    ValueError,
+)
 
 
 class Sheet:
@@ -35,6 +44,8 @@ class Sheet:
                         reading.note(f"read the sheet {name!r}")
                     self._sheet = book.get_sheet_by_name(name, load_merged_cells=False)
                     self._padded = padded[name]
+        except RowkeepError:
+            raise
         except _UNREADABLE as error:
             advice = "save it as xlsx or CSV, with no password"
             raise Invalid(f"the file is not a readable xlsx workbook ({error}); {advice}") from None

@@ -17,7 +17,7 @@ LINE_CHARACTERS = 8 * limits.DATA_BYTES
 
 _SAMPLE_BYTES = 2**16
 _MOST_CHAOS = 0.2  # beyond which charset_normalizer takes a reading for gibberish
-_UNDECODED = re.compile("[\udc80-\udcff]")
+_UNDECODED = re.compile("[\ud800-\udfff]")
 
 
 def _sample(source: IO[bytes]) -> bytes:
