@@ -61,6 +61,13 @@ def test_a_store_is_named_by_slug_or_id_and_only_in_the_runs_workspace(db, share
     assert [store.slug for store in db.list_stores()] == ["fees"]
 
 
+def test_a_store_that_is_deleted_during_a_run_is_not_made_again(local, fees):
+    error = failed(
+        local, write({"a": 1}), node("operation", op="delete_store", store="fees"), write({"a": 2})
+    )
+    assert (error.node, error.code, local.list_stores()) == ("n2", "store_not_found", [])
+
+
 def test_a_schema_violation_lists_every_violation_and_writes_nothing(local):
     local.create_store("fees", schema={"required": ["url"], "properties": {"fee": {"type": "integer"}}})
     error = failed(local, write({"fee": "x"}))

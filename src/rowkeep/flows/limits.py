@@ -20,6 +20,7 @@ RUN_BYTES = 128 * 2**20  # that a run holds, or that one step's templates produc
 VALUE_DEPTH = limits.DATA_DEPTH + 20  # results wrap rows in a few levels of their own
 TEXT_CHARACTERS = limits.DATA_BYTES
 NUMBER_DIGITS = 100
+SORT_FIELDS = 10
 PATTERN_CHARACTERS = 1_000
 PATTERN_WORK = 200_000_000  # a compiled pattern's size times the length of the text
 PATTERN_SECONDS = 10

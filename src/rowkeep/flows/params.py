@@ -46,7 +46,7 @@ def _text(text: str, place: Place, spell: Spelling | None) -> Evaluator:
 
 def _list(members: list[Evaluator]) -> Evaluator:
     if all(isinstance(member, Constant) for member in members):
-        return Constant([member.value for member in members])  # type: ignore[attr-defined]
+        return Constant([member.value for member in members if isinstance(member, Constant)])
     return lambda scope: [member(scope) for member in members]
 
 
@@ -110,15 +110,17 @@ def path_value(written: Any, place: Place) -> Evaluator:
 
 def path_fields(written: Any, place: Place) -> Evaluator:
     """Gives pairs of a path and a value. Only names that the flow itself spells out are dot-paths."""
-    if type(written) is dict:
-        for name in written:
-            if isinstance(_text(name, (*place, name), _path_part), Constant):
-                with faults_at((*place, name)):
-                    parse_path(name)
-        fields = _fields(written, place, _path_part, any_value)
-        return lambda scope: [(parse_path(name), value) for name, value in fields(scope).items()]
-    whole = Param(as_object).compile(written, place)
-    return lambda scope: [((name,), value) for name, value in whole(scope).items()]
+    if type(written) is not dict:
+        whole = Param(as_object).compile(written, place)
+        return lambda scope: [((name,), value) for name, value in whole(scope).items()]
+    fields = [
+        (PATH.compile(name, (*place, name)), any_value(member, (*place, name)))
+        for name, member in written.items()
+    ]
+    if all(isinstance(path, Constant) for path, _ in fields):
+        known = [(path.value, member) for path, member in fields if isinstance(path, Constant)]
+        return lambda scope: [(path, member(scope)) for path, member in known]
+    return lambda scope: [(path(scope), member(scope)) for path, member in fields]
 
 
 def filter_value(written: Any, place: Place) -> Evaluator:
@@ -171,3 +173,6 @@ class Param(Struct, frozen=True):
                 check(written, name)
                 return evaluate
         return lambda scope: check(evaluate(scope), name)
+
+
+PATH = Param(lambda value, name: parse_path(key_part(value, name)), path_value)

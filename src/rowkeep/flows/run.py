@@ -5,23 +5,25 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from rowkeep.engine.catalogue import no_such_store, slug_of
+from msgspec.structs import replace
+
 from rowkeep.engine.engine import Engine
 from rowkeep.flows import limits
 from rowkeep.flows.chats import Chat
 from rowkeep.flows.errors import Halt, Overflow, Revoked
 from rowkeep.flows.language.functions import PREDEFINED_TIMES
 from rowkeep.flows.meter import Meter
-from rowkeep.model.callers import Caller, Scope
-from rowkeep.model.names import STORE_ID_PREFIX
+from rowkeep.model.callers import Caller
 from rowkeep.model.operations import Operation, parse
+from rowkeep.model.operations.keyed import Merge, Put
 from rowkeep.model.paths import Path
+from rowkeep.model.results import Write
 from rowkeep.model.values import MISSING
-from rowkeep.storage import stores, tokens
+from rowkeep.storage import tokens
 
 _TOKEN_CHECK_SECONDS = 0.5
 _SLOT_BYTES = 128  # for a value's place in a map or list
-_SLOW_BYTES = 1024  # work on less takes no time worth checking
+_SLIGHT_BYTES = 256  # a flow has too few expressions for values this small to add up
 
 
 def _member(holder: dict[str, Any], name: str) -> dict[str, Any]:
@@ -35,6 +37,7 @@ class Run:
 
     def __init__(self, engine: Engine, caller: Caller, given: dict[str, Any]) -> None:
         self.engine, self.caller = engine, caller
+        self._never_creating = replace(caller, creates_stores=False)
         self.variables = dict(given)
         self.payload: Any = given
         self.state = _member(given, "state")
@@ -56,15 +59,9 @@ class Run:
     def call[R](self, kind: type[Operation[R]], arguments: Mapping[str, Any]) -> R:
         return self.engine.execute(self.caller, parse(kind, arguments))
 
-    def existing_store(self, store: str, scope: Scope) -> str:
-        """The slug of a store that must exist. `describe_store` would refuse a write-only token."""
-        core, caller = self.engine.core, self.caller
-        caller.require_scope(scope, "this step")
-        slug = slug_of(core, caller.workspace, store) if store.startswith(STORE_ID_PREFIX) else store
-        caller.require_store(slug)
-        if stores.find(core.database, caller.workspace, slug) is None:
-            raise no_such_store(slug)
-        return slug
+    def write_in_existing(self, op: Put | Merge) -> Write:
+        """Refuses, in the same commit, to create the store."""
+        return self.engine.execute(self._never_creating, op)
 
     def now(self) -> datetime:
         return self.engine.core.database.now()
@@ -101,12 +98,12 @@ class Run:
                 raise Revoked("the token was revoked while the flow ran")
 
     def spend[T](self, value: T) -> T:
-        size = self.size(value)
-        self._spent += size
-        if size > _SLOW_BYTES:
+        size = len(value) if isinstance(value, str) else self.size(value)
+        if size > _SLIGHT_BYTES:
+            self._spent += size
+            if self._spent > limits.RUN_BYTES:
+                raise _too_much("one step's expressions produce")
             self.check_time()
-        if self._spent > limits.RUN_BYTES:
-            raise _too_much("one step's expressions produce")
         return value
 
     def hold(self, size: int) -> None:

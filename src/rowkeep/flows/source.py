@@ -20,6 +20,8 @@ _JSON_SCALAR = re.compile(r"true|false|null|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+
 _QUOTED_OR_COMMENT = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|\s#.*""")
 _BARE_EXPRESSION = re.compile(r"\{\{|[:,\[-]\s*[@%]\w")
 _QUOTE_IT = 'a value that starts with {{, @ or % needs quotes around it, as in "{{name}}"'
+_ODD_SPACE = re.compile(r"^ *[\t\xa0]|^[^\"':]*:\xa0")
+_PLAIN_SPACES = "this is not valid YAML: it needs a plain space where this line has a tab or a no-break space"
 _TEXT_TAG = "tag:yaml.org,2002:str"
 
 
@@ -123,6 +125,8 @@ class Source:
                     _QUOTE_IT if isinstance(key, events.MappingStartEvent) else "a key must be text"
                 )
             name = self._text(key)
+            if not key.style and _ODD_SPACE.search(name):
+                raise Invalid(_PLAIN_SPACES)
             if name in own:
                 raise Invalid(
                     f"{name[:100]!r} is here twice; it is also on line {self.line_of((*place, name))}"
@@ -141,7 +145,11 @@ class Source:
 
 def _syntax_error(error: MarkedYAMLError, text: str, file: str) -> RowkeepError:
     line = error.problem_mark.line + 1
-    written = "".join(re.split(r"\r\n?|\n", text)[line - 1 : line])[:2000]
+    lines = re.split(r"\r\n?|\n", text)[:line]
+    for number, each in list(enumerate(lines, 1))[-2:]:
+        if _ODD_SPACE.search(each):
+            return at_line(Invalid(_PLAIN_SPACES), file, number)
+    written = lines[-1][:2000]
     if _BARE_EXPRESSION.search(_QUOTED_OR_COMMENT.sub("''", written)):
         return at_line(Invalid(_QUOTE_IT), file, line)
     start = error.context_mark

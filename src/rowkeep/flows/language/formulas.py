@@ -121,7 +121,7 @@ class Formula:
             return self._call(name, *MATCH_FUNCTIONS[name])
         path = tuple(name.split("."))
         if self._operands is None:
-            return references.required(references.variable(path), path)
+            return references.variable(path)
         if path[0] not in self._operands:
             raise Problem(f"the expression uses {path[0]!r}, which is not among the node's params")
         return lambda scope: dig_or_null(scope.operands, path)

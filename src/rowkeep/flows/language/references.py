@@ -13,6 +13,8 @@ from rowkeep.flows.language.values import dig, dig_or_null
 from rowkeep.model.paths import Path
 from rowkeep.model.values import MISSING
 
+type Stage = tuple[Callable[[Evaluator, Any], Evaluator], Any]  # a way to wrap an evaluator, and with what
+
 # An unknown provider counts only in a whole expression, so that a stray percent sign stays text.
 PROVIDER = re.compile(r"%((?:state|chat|time)(?=:)|[a-z]{3,20}(?=:[\w.]{1,200}[|(%])):")
 
@@ -34,40 +36,44 @@ def _path(scanner: Scanner) -> Path:
     return tuple(path)
 
 
-def variable(path: Path) -> Evaluator:
-    name, *rest = path
-    return lambda scope: dig(scope.variable(name), rest)
+def variable(path: Path, *, optional: bool = False) -> Evaluator:
+    """An optional one that is missing gives `MISSING`, which transformers pass on to its default."""
+    first, *rest = path
 
-
-def required(evaluate: Evaluator, path: Path) -> Evaluator:
-    def present(scope: Scope) -> Any:
-        if (value := evaluate(scope)) is MISSING:
+    def evaluate(scope: Scope) -> Any:
+        value = dig(scope.variable(first), rest) if rest else scope.variable(first)
+        if value is MISSING and not optional:
             name = ".".join(path)
             raise Problem(f"{name} is missing; to allow that, write {{{{ {name} | default(...) }}}}")
         return value
 
-    return present
+    return evaluate
 
 
-def _operand(scanner: Scanner) -> tuple[Evaluator, Path]:
-    if (literal := scanner.literal()) is not MISSING:
-        return Constant(literal), ()
-    path = _path(scanner)
-    return variable(path), path
+def _operand(scanner: Scanner) -> Evaluator:
+    literal = scanner.literal()
+    return variable(_path(scanner)) if literal is MISSING else Constant(literal)
 
 
-def _piped(scanner: Scanner, evaluate: Evaluator) -> Evaluator:
+def _pipeline(scanner: Scanner) -> list[Stage]:
+    stages: list[Stage] = []
     while scanner.take("|"):
         scanner.count_term()
         if not (name := scanner.match(_NAME)):
             raise scanner.expected("a transformer")
         if name[0] == "default":
             scanner.expect("(")
-            evaluate = _with_default(evaluate, required(*_operand(scanner)))
+            stages.append((_with_default, _operand(scanner)))
             scanner.expect(")")
         else:
             arguments = scanner.listed(scanner.argument) if scanner.take("(") else []
-            evaluate = _transformed(evaluate, transformer(name[0], arguments))
+            stages.append((_transformed, transformer(name[0], arguments)))
+    return stages
+
+
+def _piped(evaluate: Evaluator, stages: list[Stage]) -> Evaluator:
+    for wrap, function in stages:
+        evaluate = wrap(evaluate, function)
     return evaluate
 
 
@@ -81,17 +87,19 @@ def _transformed(evaluate: Evaluator, transform: Callable[[Any], Any]) -> Evalua
 
 def braces(scanner: Scanner) -> Evaluator:
     scanner.expect("{{")
-    evaluate, path = _operand(scanner)
-    evaluate = _piped(scanner, evaluate)
+    literal = scanner.literal()
+    path = _path(scanner) if literal is MISSING else ()
+    stages = _pipeline(scanner)
     scanner.expect("}}")
-    return required(evaluate, path)
+    optional = any(wrap is _with_default for wrap, _ in stages)
+    return _piped(variable(path, optional=optional) if path else Constant(literal), stages)
 
 
 def injection(scanner: Scanner, provider: str) -> Evaluator:
     """The rest of an expression whose `%provider:` has been read."""
     if provider not in _PROVIDERS:
         raise Problem(unknown("provider", provider, _PROVIDERS))
-    evaluate = _piped(scanner, _PROVIDERS[provider](scanner))
+    evaluate = _piped(_PROVIDERS[provider](scanner), _pipeline(scanner))
     scanner.expect("%")
     return evaluate
 

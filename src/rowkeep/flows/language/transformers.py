@@ -8,6 +8,7 @@ from urllib.parse import quote, unquote
 
 import msgspec
 
+from rowkeep.flows import limits
 from rowkeep.flows.errors import Problem, unknown
 from rowkeep.flows.language import dates, patterns
 from rowkeep.flows.language.values import as_text, check_length, dig_or_null, kind_of
@@ -57,6 +58,8 @@ def _sort(items: list[Any], *fields: str) -> list[Any]:
     def order(value: Any) -> tuple[bool, bytes]:
         return value is None, sort_bytes(value)
 
+    if len(fields) > limits.SORT_FIELDS:
+        raise Problem(f"sort takes at most {limits.SORT_FIELDS} fields")
     paths = [field.split(".") for field in fields] or [[]]
     for path in reversed(paths):
         items = sorted(items, key=lambda item: order(dig_or_null(item, path)))
@@ -143,7 +146,7 @@ _TRANSFORMERS: dict[str, Callable[..., Any]] = {
     "formatDate": _format_date,
 }
 _SEE_NULL = ("length", "toJson", "typeof")  # the others pass it on
-_SAMPLES = {"replace": "", "formatDate": 0}  # tried at once, to find a bad pattern, format or zone
+_SAMPLES = {"replace": "", "formatDate": 0, "sort": []}  # tried at once, to find a bad argument
 
 
 def transformer(name: str, arguments: list[Any]) -> Callable[[Any], Any]:

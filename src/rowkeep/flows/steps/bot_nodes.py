@@ -6,7 +6,7 @@ from rowkeep.flows.chats import MERGING_MODES
 from rowkeep.flows.errors import BadFlow, Place, Problem
 from rowkeep.flows.language.templates import condition
 from rowkeep.flows.language.values import as_text
-from rowkeep.flows.params import Param, any_value, as_list, as_object, faults_at, path_value
+from rowkeep.flows.params import PATH, Param, any_value, as_list, as_object, faults_at
 from rowkeep.flows.run import Run
 from rowkeep.flows.steps.base import (
     COMPLETE,
@@ -18,11 +18,10 @@ from rowkeep.flows.steps.base import (
     Plan,
     Route,
     StepType,
-    as_name,
     check_names,
     one_of,
 )
-from rowkeep.model.paths import Path, parse_path, with_value
+from rowkeep.model.paths import Path, with_value
 from rowkeep.model.values import MISSING
 
 STEPS = Family()
@@ -33,11 +32,7 @@ _NO_CASE = Exit(FAILURE, COMPLETE)
 _MESSAGES = Param(lambda value, name: value if type(value) is list else [value])
 
 
-@STEPS.step(
-    "system/storeValue",
-    key=Param(lambda value, name: parse_path(as_name(value, name)), path_value),
-    value=VALUE,
-)
+@STEPS.step("system/storeValue", key=PATH, value=VALUE)
 def store_value(run: Run, key: Path, value: Any) -> None:
     store = run.state["store"]
     run.keep(store, key[0], with_value(store.get(key[0], MISSING), key, value, 1))

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct, to_builtins
 
 from rowkeep.flows.errors import Place
-from rowkeep.flows.params import Param, as_list, key_value, path_fields, path_value
+from rowkeep.flows.params import PATH, Param, as_list, key_value, path_fields
 from rowkeep.flows.run import Run
 from rowkeep.flows.steps.base import (
     KEY,
@@ -21,9 +21,11 @@ from rowkeep.flows.steps.base import (
     one_of,
 )
 from rowkeep.model.names import check_store
+from rowkeep.model.operations import parse
+from rowkeep.model.operations.admin import DescribeStore
 from rowkeep.model.operations.bulk import List
 from rowkeep.model.operations.keyed import Get, Merge, Put
-from rowkeep.model.paths import Path, parse_path, with_value
+from rowkeep.model.paths import Path, format_path, with_value
 from rowkeep.model.values import MISSING
 
 STEPS = Family()
@@ -38,58 +40,61 @@ class Loop(Struct):
     items: list[Any]
 
 
-def _as_path(value: Any, name: str) -> str:
-    parse_path(path := as_name(value, name))
-    return path
-
-
 _STORE = Param(lambda value, name: check_store(as_name(value, name)), key_value)
 _ASSIGNMENTS = Param(build=path_fields)
+
+
+def _require_store(run: Run, store: str) -> None:
+    """To the engine an unknown store reads as empty, and to these steps it is an error."""
+    run.call(DescribeStore, {"store": store})
 
 
 def assigned(base: dict[str, Any], assignments: Assignments) -> dict[str, Any]:
     fields = dict(base)
     for path, value in assignments:
-        fields[path[0]] = with_value(fields.get(path[0], MISSING), path, value, 1)
+        name = path[0]
+        fields[name] = value if len(path) == 1 else with_value(fields.get(name, MISSING), path, value, 1)
     return fields
 
 
 @STEPS.step("save_to_store", store=_STORE, mode=one_of(("replace", "merge")), key=KEY, data=_ASSIGNMENTS)
 def save_to_store(run: Run, store: str, key: str, data: Assignments, mode: str = "replace") -> None:
-    slug = run.existing_store(store, "write")
-    row = run.call(
-        Merge if mode == "merge" else Put, {"store": slug, "key": key, "data": assigned({}, data)}
-    ).row
+    kind: type[Put | Merge] = Merge if mode == "merge" else Put
+    op = parse(kind, {"store": store, "key": key, "data": assigned({}, data)})
+    row = run.write_in_existing(op).row
+    slug = op.store  # the engine has turned an id into its slug
     written, at = (row.data, to_builtins(row.updated_at)) if row else (None, None)  # no row without `read`
     run.set_payload({"key": key, "data": written, "mode": mode, "store_slug": slug, "updated_at": at})
 
 
 @STEPS.step("get_from_store", store=_STORE, key=KEY)
 def get_from_store(run: Run, store: str, key: str) -> None:
-    slug = run.existing_store(store, "read")
-    row = run.call(Get, {"store": slug, "key": key}).row
+    op = parse(Get, {"store": store, "key": key})
+    row = run.engine.execute(run.caller, op).row
+    slug = op.store
+    if row is None:
+        _require_store(run, slug)
     data, at = (row.data, to_builtins(row.updated_at)) if row else (None, None)
     run.set_payload(
         {"found": row is not None, "key": key, "data": data, "store_slug": slug, "updated_at": at}
     )
 
 
-@STEPS.step(
-    "list_rows", store=_STORE, where=WHERE, missing=Param(_as_path, path_value), limit=PAGE_SIZE, cursor=VALUE
-)
+@STEPS.step("list_rows", store=_STORE, where=WHERE, missing=PATH, limit=PAGE_SIZE, cursor=VALUE)
 def list_rows(
     run: Run,
     store: str,
     where: dict[str, Any] | None = None,
-    missing: str | None = None,
+    missing: Path | None = None,
     limit: int = 100,
     cursor: Any = None,
 ) -> None:
     if missing is not None:
-        lacking = {missing: {"$exists": False}}
+        lacking = {format_path(missing): {"$exists": False}}
         where = {"$and": [where, lacking]} if where else lacking
-    slug = run.existing_store(store, "read")
-    page = run.call(List, {"store": slug, "where": where, "limit": limit, "cursor": cursor})
+    page = run.call(List, {"store": store, "where": where, "limit": limit, "cursor": cursor})
+    if not page.rows:
+        _require_store(run, store)
     run.set_payload({"rows": to_builtins(page.rows), "cursor": page.cursor})
 
 
