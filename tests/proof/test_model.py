@@ -31,7 +31,8 @@ def new_game(target, secret_key, clock):
         return Moves(Comparison(opened[0], clock))
 
     yield start
-    opened.pop().close()
+    for db in opened:
+        db.close()
 
 
 def walk(moves, seed):

@@ -21,12 +21,13 @@ TEXTS += ("[a]", "[^", "*", "?", "%", "_")
 TEXTS += tuple(STEM + ending for ending in ("", "a", "aa", "aaa", "aab", "aaz" * 40, "aé", "aê", "😀", "😁"))
 # The contract gives lists and maps no order among themselves, so those that get sorted are all equal.
 VALUES = (*NUMBERS, *TEXTS, None, True, False, [1, "a"], [1.0, "a"], {"p": 1, "q": 2}, {"q": 2, "p": 1.0})
-FIELDS = ("mixed", "few", "deep.text", "serial", "label", "rare", "$created_at", "$expires_at")
+FIELDS = ("few", "mixed", "deep.text", "serial", "label", "rare", "$created_at", "$expires_at")
 PREFIXES = ("B", "a%", "a/", "a", "é", "\U0010ffff")
 TAGS = {"most": 0.9, "half": 0.5, "seldom": 0.02}
 SLUGS = ("plain", "indexed")
 # In the large store each meets thousands of misses first, which makes the search change course half way.
 WRONG_END = (
+    {"where": {"few": 1, "label": {"$gte": "02500"}}, "sort": "-mixed"},
     {"where": {"label": {"$gte": "03000"}}},
     {"where": {"label": {"$lt": "02500"}}, "sort": "-$key"},
     {"where": {"label": {"$gte": "03000"}}, "sort": "serial"},
@@ -99,6 +100,8 @@ def make_query(rng, rows):
     query = {"sort": rng.choice(("", "-")) + sort}
     if rng.random() < 0.8:
         query["where"] = make_filter(rng, rows, rng.choice((sort, "serial")))
+    if rng.random() < 0.35:  # the first index leads a joint one with each of the others
+        query["where"] = query.get("where", {}) | {FIELDS[0]: rng.choice((1, 1.0, 2))}
     if rng.random() < 0.2:
         query["prefix"] = rng.choice(PREFIXES)
     if rng.random() < 0.25:
@@ -149,7 +152,7 @@ def test_list_count_and_claim_equal_the_oracle_with_and_without_indexes(
     rows = [make_row(rng, serial, size, clock()) for serial in range(size)]
     with rowkeep.open(target, clock=clock) as db:
         # Some indexes are kept up by the writes, and the others built afterwards.
-        db.create_store("indexed", indexes=FIELDS[::2])
+        db.create_store("indexed", indexes=FIELDS[1::2])
         for slug in SLUGS:
             for some in batched(rows, 1_000, strict=False):
                 db.transaction([{"op": "put_row", "store": slug, **row} for row in some])

@@ -13,7 +13,13 @@ WHERES = (
     *({"m.x": {"$lt": 3}}, {"l": {"$contains": 1}}, {"$expires_at": {"$exists": True}}, {"$not": {"n": 1}}),
 )
 SORTS = ("$key", "-$key", "n", "-n", "m.x", "$expires_at", "-$updated_at", "$created_at")
-INDEXES = ([], ["n"], ["n", "m.x", "l"], ["$expires_at", "$updated_at", "$created_at"])
+INDEXES = (
+    [],
+    ["n"],
+    ["n", "m.x", "l"],
+    ["$expires_at", "m.x", "n"],
+    ["$expires_at", "$updated_at", "$created_at"],
+)
 DAY = 86_400
 
 
