@@ -21,7 +21,7 @@ from rowkeep.server.traffic import Traffic
 
 PATH = "/v1/stores/{store}/events"
 
-_HEARTBEAT_SECONDS = 10
+_HEARTBEAT_SECONDS = 20  # well within the minute after which proxies drop a quiet connection
 _GATHER_SECONDS = 0.02  # between deliveries, so that a busy store costs a read per batch, not per write
 _PAGE = 500
 _HEADERS = [
