@@ -1,6 +1,7 @@
 """A page of the console's row browser, from a real server, at a million rows beside a thousand."""
 
 import re
+from contextlib import contextmanager
 
 import httpx2
 
@@ -15,22 +16,31 @@ SMALL = 1_000
 
 
 def run(bench):
-    path, sizes = bench.path("console.db"), {"large": bench.size(1_000_000), "small": SMALL}
+    rows = bench.size(1_000_000)
+    with served(bench, rows) as large, served(bench, SMALL) as small:
+        for view in large:
+            work = f"Browser page at {rows:,} rows: {view}"
+            bench.measure(work, "ms", large[view], f"{SMALL:,} rows", small[view], at_most=2)
+
+
+@contextmanager
+def served(bench, rows):
+    """A trial for each view. Each size has its own database, since the menu counts every store's rows."""
+    path = bench.path("console.db")
     with rowkeep.open(path) as db:
-        views = {slug: fill(db, slug, rows) for slug, rows in sizes.items()}
-    with running_server(path) as server, httpx2.Client(base_url=server.url, trust_env=False) as client:
+        views = fill(db, "customers", rows)
+    with (
+        running_server(path) as server,
+        httpx2.Client(base_url=server.url, timeout=60, trust_env=False) as client,
+    ):
         client.get(re.search(r"/console/enter\S+", server.banner())[0])
 
-        def trial(slug, view):
-            address = link("stores", slug, **views[slug][view])
+        def trial(query):
+            address = link("stores", "customers", **query)
             assert client.get(address).text.count("<tr data-version") == PAGE_ROWS
             return lambda: 1000 * seconds_each(lambda: client.get(address), bench.size(50))
 
-        for view in views["small"]:
-            work = f"Browser page at {sizes['large']:,} rows: {view}"
-            bench.measure(
-                work, "ms", trial("large", view), f"{SMALL:,} rows", trial("small", view), at_most=2
-            )
+        yield {view: trial(query) for view, query in views.items()}
 
 
 def fill(db, slug, rows):

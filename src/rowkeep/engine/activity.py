@@ -2,10 +2,10 @@
 
 from datetime import datetime, timedelta
 
-from rowkeep.engine.catalogue import no_such_store
 from rowkeep.engine.core import Core
 from rowkeep.engine.feed import show_change, within_page
 from rowkeep.model.callers import Caller
+from rowkeep.model.errors import no_such_store
 from rowkeep.model.operations.base import Limit, Operation, Positive
 from rowkeep.model.results import HistoryPage
 from rowkeep.model.times import to_micros
