@@ -1,14 +1,23 @@
 """The one door to the data: every interface's calls pass `execute`, which authorises and dispatches."""
 
-import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any, Self
 
 from rowkeep import storage
-from rowkeep.engine import catalogue, feed, reads, runs, selecting, tokens, undo, webhooks, workspaces
+from rowkeep.engine import (
+    catalogue,
+    feed,
+    reads,
+    runs,
+    selecting,
+    tokens,
+    undo,
+    waiting,
+    webhooks,
+    workspaces,
+)
 from rowkeep.engine.core import Core
 from rowkeep.engine.jobs import job_for
 from rowkeep.engine.keyed import KEYED
@@ -21,13 +30,10 @@ from rowkeep.model.errors import RowkeepError
 from rowkeep.model.names import STORE_ID_PREFIX, check_store
 from rowkeep.model.operations import Operation, admin, bulk, keyed
 from rowkeep.model.operations import runs as run_operations
-from rowkeep.model.results import Lease
 from rowkeep.model.times import Clock
+from rowkeep.storage.database import TooSlow
 
 type Handler = Callable[[Core, Caller, Any], Any]
-
-# A lease lapses without any write to wake those who wait for it, so they look again this often.
-_LEASE_POLL_SECONDS = 0.25
 
 
 def _commit(core: Core, caller: Caller, op: Any) -> Any:
@@ -36,7 +42,7 @@ def _commit(core: Core, caller: Caller, op: Any) -> Any:
 
 _GROUPED = (KEYED - {keyed.Get}) | {bulk.Transaction}
 _FLOWS = frozenset({run_operations.RunFlow, run_operations.RunStep})
-_WAITING = frozenset({keyed.Acquire, bulk.Claim, bulk.Changes})
+_GLANCES: dict[type, Callable[..., Any]] = {bulk.List: reads.list_rows, bulk.GetMany: reads.get_many}
 _HANDLERS: dict[type, Handler] = {
     **dict.fromkeys(_GROUPED, _commit),
     **webhooks.HANDLERS,
@@ -126,8 +132,8 @@ class Engine:
         self._authorise(caller, op)
         kind = type(op)
         result: R
-        if kind in _WAITING and op.wait:  # type: ignore[attr-defined]
-            result = self._wait(caller, op)
+        if kind in waiting.WAITING and op.wait:  # type: ignore[attr-defined]
+            result = waiting.wait(self.core, self.watcher, caller, op)
         else:
             result = self.handlers[kind](self.core, caller, op)
         return result
@@ -136,7 +142,7 @@ class Engine:
         """Authorises `op` once, for a handle that will send many of its kind to the same store."""
         store = getattr(op, "store", None)
         self._authorise(caller, op)
-        if type(op) in _WAITING or store is None or store.startswith(STORE_ID_PREFIX):
+        if type(op) in waiting.WAITING or store is None or store.startswith(STORE_ID_PREFIX):
             return partial(self.execute, caller)
         return partial(self.handlers[type(op)], self.core, caller)
 
@@ -150,60 +156,17 @@ class Engine:
             result = reads.get(self.core, caller, op, may_commit=False)
         elif type(op) is keyed.Get and self._network_reads:
             result = await self._network_reads.get_async(caller, op)
-        elif kind in _WAITING and op.wait:  # type: ignore[attr-defined]
-            result = await self._wait_async(caller, op)
+        elif kind in waiting.WAITING and op.wait:  # type: ignore[attr-defined]
+            result = await waiting.wait_async(self.core, self.watcher, self.threads, caller, op)
         elif kind in _GROUPED:
             result = await self.core.committer.commit_async(job_for(caller, op))
+        elif kind in _GLANCES:
+            with suppress(TooSlow):  # most are over sooner than a thread could take them up
+                result = _GLANCES[kind](self.core, caller, op, glance=True)
         if result is None:
             threads = self._flow_threads if kind in _FLOWS else self.threads
             result = await threads.run(self.handlers[kind], self.core, caller, op)
         return result  # type: ignore[no-any-return]
-
-    def _try(self, caller: Caller, op: Any, give_up: float) -> tuple[Any, float]:
-        """One try at an operation that waits. Returns its result, and how long to wait for a better."""
-        left = give_up - time.monotonic()
-        if type(op) is bulk.Changes:
-            result: Any = feed.read_changes(self.core, caller, op)
-            return result, 0 if result else left
-        if type(op) is bulk.Claim:
-            result = selecting.claim(self.core, caller, op, last_try=left <= 0)
-        else:
-            job = job_for(caller, op)
-            job.keep_failure = left <= 0
-            result = self.core.committer.commit(job)
-        if result or result.replayed or left <= 0:
-            return result, 0
-        lapse = result.retry_after if isinstance(result, Lease) else None
-        return result, min(left, _LEASE_POLL_SECONDS, lapse or left)
-
-    def _wait(self, caller: Caller, op: Any) -> Any:
-        give_up, changed = time.monotonic() + op.wait, threading.Event()
-        with self.watcher.watching((caller.workspace, op.store), changed.set):
-            while True:
-                changed.clear()
-                result, pause = self._try(caller, op, give_up)
-                if pause <= 0:
-                    return result
-                changed.wait(pause)
-
-    async def _wait_async(self, caller: Caller, op: Any) -> Any:
-        import asyncio
-
-        give_up, changed, loop = time.monotonic() + op.wait, asyncio.Event(), asyncio.get_running_loop()
-
-        def alarm() -> None:
-            if not changed.is_set():
-                with suppress(RuntimeError):  # the loop has closed
-                    loop.call_soon_threadsafe(changed.set)
-
-        with self.watcher.watching((caller.workspace, op.store), alarm):
-            while True:
-                changed.clear()
-                result, pause = await self.threads.run(self._try, caller, op, give_up)
-                if pause <= 0:
-                    return result
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(changed.wait(), pause)
 
     def close(self) -> None:
         self.watcher.close()

@@ -7,7 +7,7 @@ from typing import Any
 
 from rowkeep.engine import documents
 from rowkeep.engine.batch import Batch
-from rowkeep.engine.keyed import fill_value
+from rowkeep.engine.writes import fill_value
 from rowkeep.model import limits
 from rowkeep.model.callers import Caller
 from rowkeep.model.errors import Invalid

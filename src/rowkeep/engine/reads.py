@@ -22,7 +22,7 @@ from rowkeep.model.ordering import read_cursor, write_cursor
 from rowkeep.model.results import Found, FoundMany, Page
 from rowkeep.model.times import to_micros
 from rowkeep.storage import rows, stores
-from rowkeep.storage.database import Connection
+from rowkeep.storage.database import Connection, TooSlow
 
 _SWEEP_KEYS = 256
 
@@ -46,24 +46,26 @@ def get(core: Core, caller: Caller, op: Get, may_commit: bool = True) -> Any:
 
 
 @contextmanager
-def snapshot(core: Core, workspace: str, slug: str) -> Iterator[Snapshot]:
+def snapshot(core: Core, workspace: str, slug: str, glance: bool = False) -> Iterator[Snapshot]:
     """A store at one moment, with no field that has lapsed by then left unswept."""
     now = None
     while True:
-        with core.database.reading() as connection:
+        with core.database.glancing() if glance else core.database.reading() as connection:
             store = stores.find(connection, workspace, slug)
             now = now or connection.now()
             lapsed = store and rows.keys_with_lapsed_fields(connection, store.id, to_micros(now), _SWEEP_KEYS)
             if not lapsed:
                 yield connection, store, now
                 return
+        if glance:
+            raise TooSlow("lapsed fields must be swept first")
         if not sweep_keys(core, (workspace, slug), lapsed):
             now = None  # the clock may have been set back
 
 
-def get_many(core: Core, caller: Caller, op: GetMany) -> FoundMany:
+def get_many(core: Core, caller: Caller, op: GetMany, glance: bool = False) -> FoundMany:
     keys = list(map(str, op.keys))
-    with snapshot(core, caller.workspace, op.store) as (connection, store, now):
+    with snapshot(core, caller.workspace, op.store, glance) as (connection, store, now):
         live: dict[str, tuple[int, bytes]] = {}
         asked, micros, size = Counter(keys), to_micros(now), 0
         for owner, key, _, ends, _, doc in rows.load(connection, store.id, asked) if store else ():
@@ -79,10 +81,10 @@ def get_many(core: Core, caller: Caller, op: GetMany) -> FoundMany:
         )
 
 
-def list_rows(core: Core, caller: Caller, op: List) -> Page:
+def list_rows(core: Core, caller: Caller, op: List, glance: bool = False) -> Page:
     sort = op.sort or "$key"
     after = read_cursor(sort, op.cursor) if op.cursor else None
-    with snapshot(core, caller.workspace, op.store) as (connection, store, now):
+    with snapshot(core, caller.workspace, op.store, glance) as (connection, store, now):
         if store is None:
             return Page([], None, 0 if op.count else None)
         search = Search(connection, store, core.configs.of(connection, store), op.selection, now)

@@ -21,18 +21,27 @@ from rowkeep.model.values import encode
 from rowkeep.storage import changes, runs, stores
 from rowkeep.storage.database import Connection, Source
 
+_read_record = msgspec.json.Decoder(tuple[list[StepRecord], RunError | None]).decode
 
-def record_run(core: Core, caller: Caller, info: RunInfo) -> None:
-    """Keeps a finished flow's record, which must hold no values."""
-    started, finished = to_micros(info.started_at), to_micros(info.finished_at)
-    steps = encode((info.steps, info.error))
-    record = runs.RunRecord(
-        caller.workspace, info.run, info.workflow, started, finished, info.status, caller.token_id, steps
-    )
+
+def record_run(core: Core, caller: Caller, info: RunInfo, *, earlier_steps: int) -> None:
+    """Keeps a finished flow's record, which must hold no values.
+
+    A platform may call one step at a time under its own run. Each then adds to that many `earlier_steps`.
+    """
 
     def save(batch: Batch, *_: object) -> None:
-        stores.add_workspace(batch.connection, caller.workspace, started)
-        runs.save(batch.connection, record)
+        connection, started, steps = batch.connection, to_micros(info.started_at), info.steps
+        if earlier_steps:
+            connection.lock_name(f"run {caller.workspace} {info.run}")
+            if earlier := runs.find(connection, caller.workspace, info.run):
+                started = earlier.started_at
+                if earlier.record and earlier.token_id != caller.token_id:
+                    return
+                steps = _read_record(earlier.record)[0][-earlier_steps:] + steps if earlier.record else steps
+        ending = (to_micros(info.finished_at), info.status, caller.token_id, encode((steps, info.error)))
+        stores.add_workspace(connection, caller.workspace, started)
+        runs.save(connection, runs.RunRecord(caller.workspace, info.run, info.workflow, started, *ending))
 
     core.committer.commit(Job(save, caller, None, ()))
 
@@ -93,9 +102,7 @@ def describe_run(core: Core, caller: Caller, op: DescribeRun) -> RunInfo:
     info = RunInfo(**asdict(_summary(record)), stores=list(filter(caller.may_use, slugs)))
     # Errors name stores, keys and fields, so the steps are for those who may see all that it touched.
     if record.record and (caller.stores is None or record.token_id == caller.token_id):
-        info.steps, info.error = msgspec.json.decode(
-            record.record, type=tuple[list[StepRecord], RunError | None]
-        )
+        info.steps, info.error = _read_record(record.record)
     return info
 
 

@@ -11,7 +11,7 @@ from rowkeep.engine.batch import Batch
 from rowkeep.engine.core import Core
 from rowkeep.engine.expiry import STEP_BYTES
 from rowkeep.engine.jobs import Job
-from rowkeep.engine.keyed import grant_lease
+from rowkeep.engine.leases import grant_lease
 from rowkeep.engine.overlay import Overlay
 from rowkeep.engine.reads import snapshot
 from rowkeep.engine.search import Match, Search, refuse_sensitive, selects

@@ -8,8 +8,6 @@ from datetime import timedelta
 from pathlib import PurePath
 from typing import Any
 
-import msgspec
-
 from rowkeep.engine.engine import Engine
 from rowkeep.engine.runs import record_run
 from rowkeep.flows import limits
@@ -22,13 +20,11 @@ from rowkeep.flows.trail import Failure
 from rowkeep.model.callers import Caller
 from rowkeep.model.errors import RowkeepError
 from rowkeep.model.operations.runs import RunFlow, RunStep
-from rowkeep.model.runs import RunError, RunInfo, RunResult, RunStatus, StepRecord
-from rowkeep.model.times import from_micros
+from rowkeep.model.runs import RunInfo, RunResult, RunStatus
 from rowkeep.model.values import decode, encode
 from rowkeep.storage import runs
 
 _log = logging.getLogger("rowkeep.flows")
-_read_record = msgspec.json.Decoder(tuple[list[StepRecord], RunError | None]).decode
 
 
 def run_flow(engine: Engine, caller: Caller, op: RunFlow) -> RunResult:
@@ -102,14 +98,7 @@ def _may_record(engine: Engine, caller: Caller, run: str) -> bool:
 
 def _record(engine: Engine, caller: Caller, info: RunInfo, shared: bool) -> None:
     try:
-        # A platform calls one step at a time under its own run, and each adds to the record.
-        if shared and (earlier := runs.find(engine.core.database, caller.workspace, info.run)):
-            info.started_at = from_micros(earlier.started_at)
-            if earlier.record:
-                if earlier.token_id != caller.token_id:
-                    return
-                info.steps = _read_record(earlier.record)[0][-limits.LISTED_STEPS :] + info.steps
-        record_run(engine.core, caller, info)
+        record_run(engine.core, caller, info, earlier_steps=limits.LISTED_STEPS if shared else 0)
     except RowkeepError as error:
         # Raising would tell the caller that nothing was written, when steps may have been.
         _log.warning("run %s ended as %s, but could not be recorded: %s", info.run, info.status, error)

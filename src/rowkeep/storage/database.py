@@ -24,6 +24,10 @@ class Locked(Unavailable):
     """Another transaction held a lock for longer than this one would wait."""
 
 
+class TooSlow(Unavailable):
+    """A read on the event loop must start again on a thread."""
+
+
 class Insert(Struct, frozen=True, cache_hash=True):
     """A bulk insert, which each dialect sends in its fastest way."""
 
@@ -99,6 +103,10 @@ class Database(ABC):
     @abstractmethod
     def reading(self) -> AbstractContextManager[Connection]:
         """A snapshot."""
+
+    def glancing(self) -> AbstractContextManager[Connection]:
+        """A snapshot that an event loop may use: it raises `TooSlow` instead of holding the loop up."""
+        raise TooSlow("the database is a network away")
 
     @abstractmethod
     def writing(self) -> AbstractContextManager[Connection]:

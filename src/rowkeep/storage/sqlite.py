@@ -1,16 +1,12 @@
 """The SQLite dialect: a pool of connections, of which one at a time writes."""
 
-import glob
 import random
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import datetime
-from functools import cache
-from itertools import batched, chain
 from pathlib import Path
-from typing import ClassVar
 
 import apsw
 
@@ -18,108 +14,17 @@ from rowkeep.model import limits
 from rowkeep.model.errors import Invalid, Unavailable
 from rowkeep.model.times import Clock, system_clock
 from rowkeep.storage import tables
-from rowkeep.storage.database import Connection, Database, Insert, Parameters, Prematch, Record, Rejected
+from rowkeep.storage.database import Connection, Database, Parameters, Record, Rejected, TooSlow
 from rowkeep.storage.forks import ForkAware
+from rowkeep.storage.sqlite_session import WAL_BYTES, Session
 
+_GLANCE_SECONDS = 0.002
 _APPLICATION_ID = int.from_bytes(b"RwKp")
-_WAL_BYTES = 32 * 2**20
-_INSERT_ROWS = 32
-_PRAGMAS = (
-    "synchronous = FULL",  # a commit is on disk before it returns
-    "fullfsync = ON",  # on macOS too
-    "secure_delete = ON",  # purged and newly encrypted values are overwritten, not just unlinked
-    "cache_size = -8000",
-    "wal_autocheckpoint = 2000",
-    f"journal_size_limit = {_WAL_BYTES}",
-)
-
-
-class _Session:
-    """One connection. Its user has it to itself."""
-
-    for_update: ClassVar[str] = ""  # the whole file is locked already
-
-    def __init__(self, path: Path, clock: Clock) -> None:
-        self.raw = apsw.Connection(str(path), statementcachesize=256)
-        self.now = clock
-        self.patience_seconds: float = limits.LOCK_WAIT_SECONDS
-        self._waiting_since = 0.0
-        self._streams: list[apsw.Cursor] = []
-        self.raw.set_busy_handler(self._keep_waiting)
-        self.cursor = self.raw.cursor()
-        for pragma in _PRAGMAS:
-            self.query(f"PRAGMA {pragma}")
-
-    def _keep_waiting(self, tries: int) -> bool:
-        # SQLite's own handler backs off for so long that a busy writer starves the others.
-        if tries == 0:
-            self._waiting_since = time.monotonic()
-        time.sleep(random.uniform(0.0001, 0.002))
-        return time.monotonic() - self._waiting_since < self.patience_seconds
-
-    def query(self, sql: str, parameters: Parameters = ()) -> list[Record]:
-        return self.cursor.execute(sql, parameters).fetchall()
-
-    def wait_briefly(self) -> None:
-        """There is nothing left to wait for."""
-
-    def take_its_time(self) -> None:
-        """There is no limit to lift."""
-
-    def lock_name(self, name: str) -> None:
-        """The whole file is locked already."""
-
-    def prematch(self, hints: Prematch) -> tuple[str, list[object]]:
-        # GLOB and a cast take half the time of instr() and the JSON functions.
-        holds = "CAST(doc AS TEXT) GLOB ?"
-        number = "CAST(substr(doc, instr(doc, ?) + ?, 400) AS REAL) BETWEEN ? AND ?"
-        sql = f" AND {holds}" * len(hints.needles) + f" AND ({number} OR {holds})" * len(hints.numbers)
-        parameters: list[object] = [f"*{glob.escape(needle)}*" for needle in hints.needles]
-        for label, low, high in hints.numbers:
-            twice = f"*{glob.escape(label)}" * 2 + "*"  # then the first may be another field's
-            parameters += [label.encode(), len(label.encode()), low, high, twice]
-        return sql, parameters
-
-    def stream(self, sql: str, parameters: Parameters = ()) -> Iterator[Record]:
-        cursor = self.raw.execute(sql, parameters)
-        self._streams.append(cursor)
-        return cursor
-
-    def execute(self, sql: str, parameters: Parameters = ()) -> None:
-        self.cursor.execute(sql, parameters)
-
-    def execute_many(self, sql: str, rows: Sequence[Parameters]) -> None:
-        if rows:
-            self.cursor.executemany(sql, rows)
-
-    def insert(self, statement: Insert, rows: Sequence[Parameters]) -> None:
-        # Many rows a statement, since each statement gives up the interpreter and must wait to get it back.
-        if len(rows) == 1:
-            self.cursor.execute(_insert_sql(statement, 1), rows[0])
-            return
-        for chunk in batched(rows, _INSERT_ROWS, strict=False):
-            self.cursor.execute(_insert_sql(statement, len(chunk)), tuple(chain.from_iterable(chunk)))
-
-    def end(self) -> None:
-        """Drops whatever a transaction left: an unfinished stream would pin its snapshot."""
-        while self._streams:
-            self._streams.pop().close(force=True)
-        if self.raw.in_transaction:
-            with suppress(apsw.Error):  # the failure that led here is the one to report
-                self.cursor.execute("ROLLBACK")
-
-
-@cache
-def _insert_sql(statement: Insert, rows: int) -> str:
-    columns, marks = ", ".join(statement.columns), ", ".join("?" * len(statement.columns))
-    values = ", ".join([f"({marks})"] * rows)
-    # OR FAIL needs no journal for the statement, and any failure rolls the transaction back.
-    return f"INSERT OR FAIL INTO {statement.table} ({columns}) VALUES {values} {statement.on_conflict}"
 
 
 class SqliteDatabase(Database, ForkAware):
     path: Path
-    _idle: list[_Session]  # the last one used comes first, since its page cache is warm
+    _idle: list[Session]  # the last one used comes first, since its page cache is warm
 
     def __init__(self, path: Path, clock: Clock | None = None) -> None:
         self.path = path.expanduser().resolve()
@@ -176,6 +81,8 @@ class SqliteDatabase(Database, ForkAware):
         match error:
             case apsw.NotADBError():
                 return Invalid(f"{self.path} is not a Rowkeep database")
+            case apsw.InterruptError():
+                return TooSlow("the read takes more than a glance")
             case apsw.BusyError():
                 return Unavailable(f"{self.path} stayed locked for {limits.LOCK_WAIT_SECONDS} seconds")
             case apsw.CorruptError():
@@ -184,12 +91,12 @@ class SqliteDatabase(Database, ForkAware):
                 return Rejected(f"cannot write to {self.path}: {error}")
         return Unavailable(f"cannot use {self.path}: {error}")
 
-    def _open(self) -> tuple[_Session, list[_Session]]:
+    def _open(self) -> tuple[Session, list[Session]]:
         """A new connection, and the pool to which it must go back."""
         with self._gate:
             if self._closed:
                 raise Unavailable("this database handle is closed")
-            self._sessions.append(session := _Session(self.path, self._clock))
+            self._sessions.append(session := Session(self.path, self._clock))
             return session, self._idle
 
     def query(self, sql: str, parameters: Parameters = ()) -> list[Record]:
@@ -211,14 +118,17 @@ class SqliteDatabase(Database, ForkAware):
     def reading(self) -> AbstractContextManager[Connection]:
         return _Loan(self, writer=False, begin="BEGIN")
 
+    def glancing(self) -> AbstractContextManager[Connection]:
+        return _Glance(self, writer=False, begin="BEGIN")
+
     def writing(self) -> AbstractContextManager[Connection]:
         return _Loan(self, writer=True, begin="BEGIN IMMEDIATE")
 
-    def _writer(self) -> AbstractContextManager[_Session]:
+    def _writer(self) -> AbstractContextManager[Session]:
         return _Loan(self, writer=True, begin="")
 
     @contextmanager
-    def _impatient_writer(self) -> Iterator[_Session]:
+    def _impatient_writer(self) -> Iterator[Session]:
         with self._writer() as session:
             session.patience_seconds = 0.02
             try:
@@ -229,7 +139,7 @@ class SqliteDatabase(Database, ForkAware):
     def tidy(self) -> None:
         # Overlapping readers can keep the log from ever starting over, unless a checkpoint waits for them.
         with suppress(FileNotFoundError):
-            if Path(f"{self.path}-wal").stat().st_size > _WAL_BYTES:
+            if Path(f"{self.path}-wal").stat().st_size > WAL_BYTES:
                 with self._impatient_writer() as session:
                     session.query("PRAGMA wal_checkpoint(TRUNCATE)")
 
@@ -266,7 +176,7 @@ class SqliteDatabase(Database, ForkAware):
     def after_fork_in_child(self) -> None:
         self._gate = threading.Lock()
         self._write_lock = threading.Lock()
-        self._sessions: list[_Session] = []
+        self._sessions: list[Session] = []
         self._idle = []
 
 
@@ -277,9 +187,9 @@ class _Loan:
 
     def __init__(self, database: SqliteDatabase, *, writer: bool, begin: str) -> None:
         self._database, self._writer, self._begin = database, writer, begin
-        self._session: _Session | None = None
+        self._session: Session | None = None
 
-    def __enter__(self) -> _Session:
+    def __enter__(self) -> Session:
         database = self._database
         if self._writer and not database._write_lock.acquire(timeout=limits.LOCK_WAIT_SECONDS):
             raise database._failure(apsw.BusyError())
@@ -313,3 +223,10 @@ class _Loan:
                 self._database._write_lock.release()
         if isinstance(error, apsw.Error):
             raise self._database._failure(error) from None
+
+
+class _Glance(_Loan):
+    def __enter__(self) -> Session:
+        session = super().__enter__()
+        session.hurry(_GLANCE_SECONDS)
+        return session
