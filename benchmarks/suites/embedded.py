@@ -3,16 +3,14 @@
 import asyncio
 import itertools
 import random
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import diskcache
 from langgraph.store.base import PutOp
-from langgraph.store.sqlite import SqliteStore
 
 import rowkeep
 from benchmarks.harness import per_second, sample_row
+from benchmarks.langgraph_peer import SHIPPED, TUNED, sqlite_store
 from benchmarks.loading import key_of, put_many
 
 NAMESPACE = ("customers",)
@@ -21,7 +19,8 @@ revisions = itertools.count(1)
 
 def run(bench):
     beside_diskcache(bench)
-    batches(bench)
+    for against in (SHIPPED, TUNED):
+        batches(bench, against)
     filters(bench)
 
 
@@ -90,18 +89,8 @@ def beside_diskcache(bench):
         )
 
 
-def open_langgraph(bench):
-    """In WAL mode, which is the quicker of SQLite's two durable ones, and not its default."""
-    connection = sqlite3.connect(bench.path("langgraph.db"), check_same_thread=False, isolation_level=None)
-    connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
-    store = SqliteStore(connection)
-    store.setup()
-    return store
-
-
-def batches(bench):
-    theirs = open_langgraph(bench)
-    with rowkeep.open(bench.path("rowkeep.db")) as db, closing(theirs.conn):
+def batches(bench, against):
+    with rowkeep.open(bench.path("rowkeep.db")) as db, sqlite_store(bench, against) as theirs:
 
         def write_ours(rows):
             db.transaction(
@@ -128,15 +117,15 @@ def batches(bench):
             if "overwrites" in work and bench.wants(work):
                 for write in (write_ours, write_theirs):
                     trial(write, numbers)()
-            pair = trial(write_ours, numbers), "LangGraph SqliteStore", trial(write_theirs, numbers)
+            pair = trial(write_ours, numbers), against, trial(write_theirs, numbers)
             bench.measure(work, "/s", *pair, at_least=0.7)
 
 
 def filters(bench):
     if not bench.wants("Unindexed filter over 100,000 rows"):
         return
-    rows, theirs = bench.size(100_000), open_langgraph(bench)
-    with rowkeep.open(bench.path("rowkeep.db")) as db, closing(theirs.conn):
+    rows = bench.size(100_000)
+    with rowkeep.open(bench.path("rowkeep.db")) as db, sqlite_store(bench, TUNED) as theirs:
         put_many(db, "customers", range(rows))
         for chunk in itertools.batched(range(rows), 1000, strict=False):
             theirs.batch([PutOp(NAMESPACE, key_of(number), sample_row(number)) for number in chunk])
@@ -161,7 +150,7 @@ def filters(bench):
                 f"Unindexed filter over 100,000 rows: {kind}",
                 "/s",
                 mine,
-                "LangGraph SqliteStore",
+                TUNED,
                 other,
                 at_least=1,
             )

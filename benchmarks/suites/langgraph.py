@@ -6,14 +6,12 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from langgraph.store.base import BaseStore, PutOp
-from langgraph.store.sqlite import SqliteStore
 
 import rowkeep
 from benchmarks.harness import Bench, per_second, sample_row
+from benchmarks.langgraph_peer import SHIPPED, TUNED, sqlite_store
 from rowkeep.integrations.langgraph import RowkeepStore
 
-# SqliteStore ships with a rollback journal. A write-ahead log is just as durable, and quicker.
-_PEERS = {"SqliteStore": "DELETE", "SqliteStore, switched to WAL": "WAL"}
 _PER_USER = 100
 # The work, how many calls, how many labels of the namespace, the filter and the limit.
 _SEARCHES = (
@@ -37,18 +35,13 @@ def _filled(store: BaseStore, size: int) -> BaseStore:
     return store
 
 
-def _open_peer(bench: Bench, stack: ExitStack, journal: str) -> BaseStore:
-    store = stack.enter_context(SqliteStore.from_conn_string(str(bench.path("langgraph.db"))))
-    store.conn.executescript(f"PRAGMA journal_mode={journal}; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON")
-    return store
-
-
 def run(bench: Bench) -> None:
     size, revisions = bench.size(20_000), itertools.count(1)
     with ExitStack() as stack:
         ours = _filled(RowkeepStore(stack.enter_context(rowkeep.open(bench.path("rowkeep.db")))), size)
-        peers = {name: _filled(_open_peer(bench, stack, journal), size) for name, journal in _PEERS.items()}
-        quickest = list(peers)[-1]
+        peers = {
+            name: _filled(stack.enter_context(sqlite_store(bench, name)), size) for name in (SHIPPED, TUNED)
+        }
 
         def compare(work: str, count: int, step: Callable[..., object], peer: str, **target: float) -> None:
             numbers = random.Random(1).choices(range(size), k=bench.size(count))
@@ -69,9 +62,9 @@ def run(bench: Bench) -> None:
             def search(store: BaseStore, namespace: tuple[str, ...], *_: object, limit: int = limit) -> list:
                 return store.search(namespace[:depth], filter=wanted, limit=limit)
 
-            answers = [search(store, *_item(0), limit=size) for store in (ours, peers[quickest])]
+            answers = [search(store, *_item(0), limit=size) for store in (ours, peers[TUNED])]
             assert len({frozenset(item.key for item in answer) for answer in answers}) == 1
-            compare(f"search {work}", count, search, quickest, at_least=1)
+            compare(f"search {work}", count, search, TUNED, at_least=1)
 
         for peer in peers:
             compare(
@@ -80,4 +73,4 @@ def run(bench: Bench) -> None:
             compare("put", 1_000, lambda store, *item: store.put(*item), peer, at_least=2)
         for search in _SEARCHES:
             compare_search(*search)
-        compare("list namespaces", 20, lambda store, *_: store.list_namespaces(), quickest)
+        compare("list namespaces", 20, lambda store, *_: store.list_namespaces(), TUNED)
