@@ -7,7 +7,9 @@ from rowkeep.engine.engine import Engine
 from rowkeep.model.callers import DEFAULT_WORKSPACE, Caller
 from rowkeep.model.errors import Forbidden
 from rowkeep.model.operations import Operation
+from rowkeep.model.operations.base import Key
 from rowkeep.model.operations.runs import RunFlow, RunStep
+from rowkeep.model.rows import Row
 from rowkeep.model.runs import RunResult
 from rowkeep.model.times import Clock
 
@@ -61,8 +63,8 @@ class LocalTransport:
     def execute[R](self, op: Operation[R], /) -> R:
         return self.engine.execute(self._caller if self._token is None else self.caller, op)
 
-    def runner[R](self, op: Operation[R], /) -> Callable[[Operation[R]], R]:
-        return self.engine.runner(self._caller, op) if self._token is None else self.execute
+    def reader(self, store: str, /) -> Callable[[Key], Row | None] | None:
+        return self.engine.reader(self._caller, store) if self._token is None else None
 
     async def execute_async[R](self, op: Operation[R], /) -> R:
         if self._token is not None:

@@ -1,12 +1,16 @@
 """Turns an operation into a method: typed from its constructor, and awaitable on an async handle."""
 
 from collections.abc import Callable, Coroutine
+from functools import cached_property
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any, Concatenate, overload
 
 from rowkeep.client.transport import Transport
 from rowkeep.model.errors import Invalid
 from rowkeep.model.operations import Operation, parse
+from rowkeep.model.operations.base import Key
+from rowkeep.model.operations.keyed import Get
+from rowkeep.model.rows import Row
 
 type Pending[R] = Coroutine[Any, Any, R]
 
@@ -18,11 +22,10 @@ class Handle:
     def __init__(self, transport: Transport, store: str = "") -> None:
         self.transport = transport
         self._store = store
-        self._runners: dict[type, Callable[[Any], Any]] = {}
 
-    def _add_runner(self, op: Operation[Any]) -> Callable[[Any], Any]:
-        runner = self._runners[type(op)] = self.transport.runner(op)
-        return runner
+    @cached_property
+    def _reader(self) -> Callable[[Key], Row | None] | None:
+        return self.transport.reader(self._store)
 
 
 class SyncHandle(Handle):
@@ -74,11 +77,15 @@ class Method[**P, R]:
             if named or len(positional) != plain:
                 result = handle.transport.execute(build(handle._store, positional, named))
             else:
-                op = kind(handle._store, *positional)
-                result = (handle._runners.get(kind) or handle._add_runner(op))(op)
+                result = handle.transport.execute(kind(handle._store, *positional))
             return unwrap(result) if unwrap else result
 
-        return call
+        def get(handle: Handle, /, *positional: Any, **named: Any) -> Any:
+            if not named and len(positional) == 1 and (read := handle._reader):
+                return read(positional[0])
+            return call(handle, *positional, **named)
+
+        return get if kind is Get else call
 
     def async_function(self) -> Callable[..., Pending[Any]]:
         async def call(handle: Handle, /, *positional: Any, **named: Any) -> Any:

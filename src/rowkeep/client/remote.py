@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
@@ -122,8 +122,8 @@ class RemoteTransport:
                 pause = call.retries.pause_after(failure)
             await asyncio.sleep(pause)
 
-    def runner[R](self, op: Operation[R], /) -> Callable[[Operation[R]], R]:
-        return self.execute
+    def reader(self, store: str, /) -> None:
+        return None
 
     @contextmanager
     def stream(

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from typing import Protocol
 
 from rowkeep.model.operations import Operation
+from rowkeep.model.operations.base import Key
+from rowkeep.model.rows import Row
 
 
 class Transport(Protocol):
@@ -11,8 +13,8 @@ class Transport(Protocol):
 
     def execute[R](self, op: Operation[R], /) -> R: ...
 
-    def runner[R](self, op: Operation[R], /) -> Callable[[Operation[R]], R]:
-        """Like `execute`, and maybe quicker, for operations of this kind on this store."""
+    def reader(self, store: str, /) -> Callable[[Key], Row | None] | None:
+        """A quicker way than `execute` to get rows from one store, if there is one."""
 
     async def execute_async[R](self, op: Operation[R], /) -> R: ...
 

@@ -1,7 +1,6 @@
 """The one door to the data: every interface's calls pass `execute`, which authorises and dispatches."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any, Self
 
@@ -30,6 +29,8 @@ from rowkeep.model.errors import RowkeepError
 from rowkeep.model.names import STORE_ID_PREFIX, check_store
 from rowkeep.model.operations import Operation, admin, bulk, keyed
 from rowkeep.model.operations import runs as run_operations
+from rowkeep.model.operations.base import Key
+from rowkeep.model.rows import Row
 from rowkeep.model.times import Clock
 from rowkeep.storage.database import TooSlow
 
@@ -42,7 +43,11 @@ def _commit(core: Core, caller: Caller, op: Any) -> Any:
 
 _GROUPED = (KEYED - {keyed.Get}) | {bulk.Transaction}
 _FLOWS = frozenset({run_operations.RunFlow, run_operations.RunStep})
-_GLANCES: dict[type, Callable[..., Any]] = {bulk.List: reads.list_rows, bulk.GetMany: reads.get_many}
+_GLANCES: dict[type, Callable[..., Any]] = {
+    keyed.Get: reads.get,
+    bulk.List: reads.list_rows,
+    bulk.GetMany: reads.get_many,
+}
 _HANDLERS: dict[type, Handler] = {
     **dict.fromkeys(_GROUPED, _commit),
     **webhooks.HANDLERS,
@@ -138,13 +143,12 @@ class Engine:
             result = self.handlers[kind](self.core, caller, op)
         return result
 
-    def runner[R](self, caller: Caller, op: Operation[R]) -> Callable[[Operation[R]], R]:
-        """Authorises `op` once, for a handle that will send many of its kind to the same store."""
-        store = getattr(op, "store", None)
-        self._authorise(caller, op)
-        if type(op) in waiting.WAITING or store is None or store.startswith(STORE_ID_PREFIX):
-            return partial(self.execute, caller)
-        return partial(self.handlers[type(op)], self.core, caller)
+    def reader(self, caller: Caller, store: str) -> Callable[[Key], Row | None]:
+        """`get`, authorised once for a handle that will read many keys."""
+        if store.startswith(STORE_ID_PREFIX):  # it may come to name no store
+            return lambda key: self.execute(caller, keyed.Get(store, key)).row
+        self._authorise(caller, keyed.Get(store, "any"))
+        return partial(reads.row_at, self.core, caller, store)
 
     async def execute_async[R](self, caller: Caller, op: Operation[R]) -> R:
         """The same, without ever holding up the event loop."""
@@ -152,17 +156,17 @@ class Engine:
             await self.threads.run(self._authorise, caller, op)
         kind = type(op)
         result: Any = None
-        if type(op) is keyed.Get and self._reads_inline:
-            result = reads.get(self.core, caller, op, may_commit=False)
-        elif type(op) is keyed.Get and self._network_reads:
+        if type(op) is keyed.Get and self._network_reads:
             result = await self._network_reads.get_async(caller, op)
         elif kind in waiting.WAITING and op.wait:  # type: ignore[attr-defined]
             result = await waiting.wait_async(self.core, self.watcher, self.threads, caller, op)
         elif kind in _GROUPED:
             result = await self.core.committer.commit_async(job_for(caller, op))
         elif kind in _GLANCES:
-            with suppress(TooSlow):  # most are over sooner than a thread could take them up
+            try:  # most are over sooner than a thread could take them up
                 result = _GLANCES[kind](self.core, caller, op, glance=True)
+            except TooSlow:
+                result = None
         if result is None:
             threads = self._flow_threads if kind in _FLOWS else self.threads
             result = await threads.run(self.handlers[kind], self.core, caller, op)

@@ -1,11 +1,10 @@
-"""Reading rows: by key, and by selection."""
+"""Reading rows: by key, and by selection. A `glance` raises `TooSlow` rather than hold up an event loop."""
 
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from itertools import islice
-from typing import Any
 
 from rowkeep.engine import rules
 from rowkeep.engine.core import Core
@@ -16,33 +15,44 @@ from rowkeep.engine.keyed import batch_too_large
 from rowkeep.engine.search import Search
 from rowkeep.model import limits
 from rowkeep.model.callers import Caller
+from rowkeep.model.names import check_key
+from rowkeep.model.operations.base import Key
 from rowkeep.model.operations.bulk import GetMany, List
 from rowkeep.model.operations.keyed import Get
 from rowkeep.model.ordering import read_cursor, write_cursor
 from rowkeep.model.results import Found, FoundMany, Page
+from rowkeep.model.rows import Row
 from rowkeep.model.times import to_micros
 from rowkeep.storage import rows, stores
 from rowkeep.storage.database import Connection, TooSlow
 
 _SWEEP_KEYS = 256
+_UNSWEPT = "lapsed fields must be swept first"
 
 type Snapshot = tuple[Connection, stores.StoreRecord | None, datetime]
 
 
-def get(core: Core, caller: Caller, op: Get, may_commit: bool = True) -> Any:
-    """Gives a `Found`; or None if the row needs a commit first, and that is not allowed."""
+def row_at(core: Core, caller: Caller, slug: str, key: Key, glance: bool = False) -> Row | None:
     database = core.database
-    found = database.query(rows.SELECT_DOC, (caller.workspace, op.store, op.key))
+    found = database.query(rows.SELECT_DOC, (caller.workspace, slug, check_key(key)))
     if not found:
-        return Found(False, None)
+        return None
     doc, store = found[0]
     row = read_row(doc)
     if (row.expires_at or row.field_expires_at) and (left := rules.as_of(row, database.now())) is not row:
         if left is None:
-            return Found(False, None)
+            return None
+        if glance:
+            raise TooSlow(_UNSWEPT)
         # A field's expiry gives the row a new version, which only a commit can hand out.
-        return core.committer.commit(job_for(caller, op)) if may_commit else None
-    return Found(True, core.show(database, caller, store, doc, row) if row.masked else row)
+        swept: Found = core.committer.commit(job_for(caller, Get(slug, key)))
+        return swept.row
+    return core.show(database, caller, store, doc, row) if row.masked else row
+
+
+def get(core: Core, caller: Caller, op: Get, glance: bool = False) -> Found:
+    row = row_at(core, caller, op.store, op.key, glance)
+    return Found(row is not None, row)
 
 
 @contextmanager
@@ -58,7 +68,7 @@ def snapshot(core: Core, workspace: str, slug: str, glance: bool = False) -> Ite
                 yield connection, store, now
                 return
         if glance:
-            raise TooSlow("lapsed fields must be swept first")
+            raise TooSlow(_UNSWEPT)
         if not sweep_keys(core, (workspace, slug), lapsed):
             now = None  # the clock may have been set back
 

@@ -51,12 +51,16 @@ def created(file: File) -> Iterator[IO[bytes]]:
                 yield stream
         else:
             path = path.resolve()
-            with NamedTemporaryFile(dir=path.parent, prefix=".rowkeep-", delete_on_close=False) as draft:
-                yield draft.file
-                draft.flush()
-                os.fsync(draft.fileno())
-                draft.close()
+            # Removed by hand, since on a full disk closing fails too, before the library would do it.
+            draft = NamedTemporaryFile(dir=path.parent, prefix=".rowkeep-", delete=False)  # noqa: SIM115
+            try:
+                with draft:
+                    yield draft.file
+                    draft.flush()
+                    os.fsync(draft.fileno())
                 Path(draft.name).replace(path)
+            finally:
+                Path(draft.name).unlink(missing_ok=True)
             _sync_folder(path.parent)
     except BrokenPipeError:
         raise

@@ -26,6 +26,7 @@ def show(visit: Visit, summary: ImportSummary | None = None) -> Response:
 
 
 def import_file(visit: Visit) -> Response:
+    visit.caller.require_scope("read", "importing in the console")  # the page of results needs it
     upload = visit.form.get("file")
     if not (isinstance(upload, UploadFile) and upload.filename):
         raise Invalid("choose a file first")
