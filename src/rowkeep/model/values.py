@@ -40,7 +40,7 @@ def json_copy(value: Any, what: str = "data", most_bytes: int = limits.DATA_BYTE
     """A private copy of `value`, which must be JSON and fit in a row."""
     try:
         text = encode(value)
-        copy = decode(text)
+        copy = decode(text) if len(text) <= most_bytes else value  # or else it is refused below
         # Whatever is not JSON (NaN, bytes, a set, a date) comes back as something else.
         survived = copy == value
     except (TypeError, ValueError, RecursionError, msgspec.MsgspecError) as error:
