@@ -11,10 +11,12 @@ import pytest
 import rowkeep
 from tests.server.support import bearer
 from tests.support.doors import Doors, client_of
-from tests.support.examples import DATA, SCHEMA, SECRET, STORE, VALUE, furnish
+from tests.support.examples import SCHEMA, STORE, VALUE, furnish
 from tests.support.postgres import sql
 from tests.support.servers import running_server
 
+SECRET = "canary-90be47c3f1"  # its own, since other tests on this database store theirs in clear
+DATA = {"note": VALUE, "password": SECRET, "n": 1}
 TOO_LONG = SECRET * 3
 # Each is refused because of the secret, or quotes it where an error could repeat it.
 MISTAKES = [
@@ -114,10 +116,11 @@ def fail_flows(db):
 def test_a_secret_is_found_nowhere(
     backend, doors, server, shared_target, direct, receiver, mcp_folder, secret_key, request
 ):
-    examples, found = furnish(direct, receiver.url), {}
+    examples, found = furnish(direct, receiver.url, DATA), {}
     hook = direct.create_webhook(STORE, receiver.url)
     admin = direct.create_token("admin", ["admin"]).token
     plain = direct.create_token("plain", ["read", "write", "history"]).token
+    found["a reply to an agent with every scope"] = [doors.mcp(admin, "get", examples["get"]).text]
     for door in Doors.OFFERS:
         found[f"errors by {door}"] = [*make_mistakes(doors, door, plain), *make_mistakes(doors, door, admin)]
         found[f"replies by {door}"] = [

@@ -113,18 +113,24 @@ PARSERS = {
 }
 
 
+@pytest.fixture
+def alone(target, secret_key, receiver):
+    with rowkeep.open(target, secret_key=secret_key) as db:
+        furnish(db, receiver.url)
+        yield db
+
+
 @pytest.mark.parametrize("parser", PARSERS)
-def test_no_damaged_text_crashes_a_parser(parser, backend, direct, receiver, capsys):
-    furnish(direct, receiver.url)
+def test_no_damaged_text_crashes_a_parser(parser, backend, alone, capsys):
     seeds, use, long_count = PARSERS[parser]
-    seeds, rng, tally = seeds(direct) if callable(seeds) else seeds, random.Random(backend), Tally()
+    seeds, rng, tally = seeds(alone) if callable(seeds) else seeds, random.Random(backend), Tally()
     for seed in seeds:
-        tally.call(use, direct, seed)
+        tally.call(use, alone, seed)
     assert parser in ("paths", "flow files") or not tally.refused
     for _ in range(long_count // (1 if backend == "sqlite" else 5) // (1 if LONG else 50)):
         seed = rng.choice(seeds)
-        tally.call(use, direct, mutate_text(rng, seed, seeds) if type(seed) is str else mutate(rng, seed))
-    assert direct.check().faults == []
+        tally.call(use, alone, mutate_text(rng, seed, seeds) if type(seed) is str else mutate(rng, seed))
+    assert alone.check().faults == []
     tally.conclude(capsys, f"{parser} on {backend}")
 
 

@@ -97,9 +97,9 @@ def test_steady_use_leaves_memory_flat_and_the_log_bounded(backend, shared_targe
             db.store("rows").put("last", {})
         receiver.wait_for("last")
         db.delete_webhook(hook.id)
+        assert db.check().faults == []
 
     assert direct.store("counts").get("rounds").data == {"n": rounds}
-    assert direct.check().faults == []
     assert max(wal) <= WAL_MIB[backend]
     if LONG:
         # The first fifth is left out: caches fill, and code is loaded on first use.

@@ -1,7 +1,7 @@
 """Every interface, as one way to send an operation with a token and to learn how it was answered."""
 
 import json
-from typing import NamedTuple, get_args
+from typing import ClassVar, NamedTuple, get_args
 from urllib.parse import quote
 
 import httpx2
@@ -39,7 +39,7 @@ def operation_route(op, arguments):
 class Doors:
     """Each method takes a token, an operation's name and its arguments."""
 
-    OFFERS = {  # noqa: RUF012
+    OFFERS: ClassVar = {
         "python": set(OPERATIONS),
         "operation_routes": set(OPERATIONS),
         "rest": {each.kind.op for each in RESOURCES},

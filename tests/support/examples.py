@@ -4,16 +4,16 @@ from rowkeep.storage import dump
 
 # In every row: a value that only `read` may see, and one that only `secrets` may.
 VALUE = "plain-7f3a9c1e5b"
-SECRET = "canary-d41c8e6b2a"
+SECRET = "secret-d41c8e6b2a"
 DATA = {"note": VALUE, "password": SECRET, "n": 1, "list": [VALUE]}
 SCHEMA = {"properties": {"password": {"type": "string", "sensitive": True, "maxLength": 40}}}
 STORE, RUN = "ours", "run-1"
 
 
-def furnish(db, webhook_url):
+def furnish(db, webhook_url, data=DATA):
     """Returns the arguments of each operation, in an order in which they all succeed."""
     db.create_store(STORE, schema=SCHEMA, indexes=["n"])
-    puts = [{"op": "put", "store": STORE, "key": key, "data": DATA, "tags": ["t"]} for key in "abcd"]
+    puts = [{"op": "put", "store": STORE, "key": key, "data": data, "tags": ["t"]} for key in "abcd"]
     *_, lease = (
         db.acting_as("sync", RUN)
         .transaction([*puts, {"op": "acquire", "store": STORE, "key": "c", "lease": "1h"}])
@@ -32,8 +32,8 @@ def furnish(db, webhook_url):
         "claim": selection | {"lease": "1m"},
         "history": row,
         "changes": store | {"after": 0},
-        "put": row | {"data": DATA, "ttl": "1h", "tags": ["t"]},
-        "put_row": row | {"data": DATA, "tags": ["t"], "expires_at": "2099-01-01T00:00:00Z"},
+        "put": row | {"data": data, "ttl": "1h", "tags": ["t"]},
+        "put_row": row | {"data": data, "tags": ["t"], "expires_at": "2099-01-01T00:00:00Z"},
         "merge": row | {"data": {"more": {"x": 1}}, "unset": ["gone"]},
         "increment": row | {"field": "n", "by": 2, "max": 100},
         "advance": row | {"field": "n", "to": 50},

@@ -1,4 +1,4 @@
-"""Runs work in a process of its own, and kills that process at a random moment."""
+"""Runs work in a process of its own, to its end or until it is killed at a random moment."""
 
 import multiprocessing
 import signal
@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from tests.server.support import eventually
 from tests.support.postgres import sql
 
-# A fork of a process that has everything imported costs a hundredth of a fresh start.
+# A fork of a process that has everything imported costs far less than a fresh start.
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
     [
