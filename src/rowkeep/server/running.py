@@ -1,8 +1,10 @@
 """Runs the application on Granian: in this process, or in several that share the port."""
 
 import asyncio
+import ctypes
 import gc
 import multiprocessing
+import platform
 import resource
 import signal
 import sys
@@ -28,6 +30,7 @@ from rowkeep.server.metrics import NUMBERS_PER_WORKER, Metrics
 
 _DRAIN_SECONDS = 10
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_M_ARENA_MAX = -8  # from glibc's malloc.h
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,9 @@ def _run_loop(main: Coroutine[None, None, None]) -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 65_536) if most > 0 else 65_536, most))
     # A request takes the interpreter several times, and each time waits this long behind a scan's thread.
     sys.setswitchinterval(0.001)
+    if platform.libc_ver()[0] == "glibc":
+        # With a heap for each thread, what one frees is of no use to the others, and memory creeps up.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     try:
         uvloop.run(main)
     except* RowkeepError as errors:
