@@ -10,9 +10,8 @@ import pytest
 import rowkeep
 from tests.server.support import eventually
 from tests.support import ledger, victims
-from tests.support.figures import report
 from tests.support.killing import kill_during_a_step, wait_for_last_commits
-from tests.support.long_runs import LONG
+from tests.support.long_runs import LONG, report
 from tests.support.servers import running_server
 
 pytestmark = pytest.mark.timeout(3_600 if LONG else 300)

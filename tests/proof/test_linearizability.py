@@ -9,7 +9,7 @@ import pytest
 
 from tests.support import histories
 from tests.support.linearizability import Call, keys_without_an_order
-from tests.support.long_runs import LONG, report_checked
+from tests.support.long_runs import LONG, report
 
 pytestmark = pytest.mark.timeout(3_600 if LONG else 300)
 
@@ -45,7 +45,7 @@ def test_racing_clients_see_one_order_of_events(
     assert keys_without_an_order(history.calls) == []
     assert [audit for audit in history.audits if not histories.is_balanced(audit)] == []
     assert histories.read_bank(direct) == histories.bank_after(history.transfers)
-    report_checked(capsys, len(history), f"linearizability of {clients}, on {backend}")
+    report(capsys, "checked", len(history), f"operations: linearizability of {clients}, on {backend}")
 
 
 def calls(*lines):

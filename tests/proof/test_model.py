@@ -10,7 +10,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 
 import rowkeep
 from rowkeep.engine import rules
-from tests.support.long_runs import LONG, report_checked
+from tests.support.long_runs import LONG, report
 from tests.support.model.comparing import Comparison
 from tests.support.model.moves import WEIGHTS, Moves
 
@@ -71,14 +71,14 @@ def test_no_sequence_that_hypothesis_finds_departs_from_the_model(new_game, back
 
     options = {"deadline": None, "derandomize": True, "database": None, "suppress_health_check": HealthCheck}
     run_state_machine_as_test(Machine, settings=settings(max_examples=200 if LONG else 15, **options))
-    report_checked(capsys, sum(counts), f"Hypothesis against the model, on {backend}")
+    report(capsys, "checked", sum(counts), f"operations: Hypothesis against the model, on {backend}")
 
 
 def test_long_random_walks_never_depart_from_the_model(new_game, backend, capsys):
     """Hypothesis shrinks a failure, but plain seeds check many times more operations in the same time."""
     walks = {"sqlite": 700, "postgres": 200}[backend] if LONG else 8
     checked = sum(walk(new_game(), seed) for seed in range(walks))
-    report_checked(capsys, checked, f"random walks against the model, on {backend}")
+    report(capsys, "checked", checked, f"operations: random walks against the model, on {backend}")
 
 
 def test_the_model_notices_when_deadlines_are_ignored(new_game, monkeypatch):

@@ -9,7 +9,7 @@ import pytest
 import rowkeep
 from tests.support import oracle
 from tests.support.expecting import keys_of
-from tests.support.long_runs import LONG, report_checked
+from tests.support.long_runs import LONG, report
 
 pytestmark = pytest.mark.timeout(3_600 if LONG else 300)
 
@@ -164,4 +164,9 @@ def test_list_count_and_claim_equal_the_oracle_with_and_without_indexes(
             wanted = [row["key"] for row in oracle.select(live, **query)]
             check_listing(rng, db, query, wanted)
             check_claim(rng, db, query, wanted, held)
-    report_checked(capsys, len(queries) * len(SLUGS) * 2, f"queries over {size:,} rows, on {backend}")
+    report(
+        capsys,
+        "checked",
+        len(queries) * len(SLUGS) * 2,
+        f"operations: queries over {size:,} rows, on {backend}",
+    )

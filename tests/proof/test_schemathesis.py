@@ -9,8 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.examples import furnish
-from tests.support.figures import report
-from tests.support.long_runs import LONG
+from tests.support.long_runs import LONG, report
 
 pytestmark = [pytest.mark.timeout(3_600), pytest.mark.skipif(not LONG, reason="part of the long run")]
 

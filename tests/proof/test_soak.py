@@ -14,8 +14,7 @@ import rowkeep
 from tests.coordination.receiver import Receiver
 from tests.server.support import bearer, metrics
 from tests.support.expecting import at_once
-from tests.support.figures import report
-from tests.support.long_runs import LONG
+from tests.support.long_runs import LONG, report
 from tests.support.postgres import sql
 
 pytestmark = pytest.mark.timeout(3_600 if LONG else 300)

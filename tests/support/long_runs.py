@@ -5,7 +5,8 @@ import os
 LONG = os.environ.get("ROWKEEP_LONG") == "1"
 
 
-def report_checked(capsys, count, what):
+def report(capsys, verb, count, what):
+    """Prints a long run's figure, in the form that `python -m tests.proof` adds up."""
     if LONG:
         with capsys.disabled():
-            print(f"\nchecked {count:,} operations: {what}")
+            print(f"\n{verb} {count:,} {what}")

@@ -4,7 +4,7 @@ import reprlib
 import traceback
 
 import rowkeep
-from tests.support.figures import report
+from tests.support.long_runs import report
 
 _SHORT = reprlib.Repr(maxlevel=8, maxdict=20, maxlist=10, maxstring=400, maxother=400)
 

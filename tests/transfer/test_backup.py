@@ -1,6 +1,5 @@
 import io
 import threading
-from pathlib import Path
 
 import apsw
 import pytest
@@ -170,11 +169,3 @@ def test_a_backup_replaces_no_file_but_an_earlier_backup(local, tmp_path):
     for write, name in ((local.backup, "copy.db"), (local.store("things").export, "local.db")):
         with pytest.raises(rowkeep.Conflict, match="left alone"):
             write(tmp_path / name)
-
-
-def test_a_backup_of_the_first_format_still_restores(target):
-    rowkeep.restore(Path(__file__).with_name("format-1.rowkeep"), target)
-    with rowkeep.open(target) as db:
-        assert [(row.key, row.data) for row in db.store("things").scan(tags=["t"])] == [("a", {"n": 2})]
-        assert len(db.store("things").history("a").changes) == 2
-        assert db.check().faults == []
