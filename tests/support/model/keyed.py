@@ -35,7 +35,7 @@ def _draft(store, op, old, now):
     return (old or blank) | {"expires_at": expiry}
 
 
-def _with_secrets_kept(store, old, data):
+def with_secrets_kept(store, old, data):
     for name in store.sensitive:
         if dig(data, name) == MASK:
             if not old or dig(old["data"], name) is ABSENT:
@@ -66,7 +66,7 @@ def write(store, op, now, writer):
             result["retry_after"] = min(((end - now).total_seconds() for end in ends if end), default=None)
         return result
     row |= changes
-    row["data"] = _with_secrets_kept(store, old, row["data"])
+    row["data"] = with_secrets_kept(store, old, row["data"])
     row = store.save(row, now, writer, counts_as_change=blind)
     if op["op"] == "put":
         store.attempts.pop(op["key"], None)

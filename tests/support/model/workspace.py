@@ -1,7 +1,7 @@
 """The model's workspace: transactions, selections, history, undo, settings and idempotency."""
 
 from tests.support import oracle
-from tests.support.model.keyed import KEYED, sets_unseen_secret
+from tests.support.model.keyed import KEYED, sets_unseen_secret, with_secrets_kept
 from tests.support.model.state import Refusal, Store, Unknown, left_of
 from tests.support.model.writes import later
 
@@ -134,7 +134,8 @@ class Workspace:
         if row := before and left_of(before, now):
             try:
                 blind = sets_unseen_secret(store, {"data": row["data"], "masks": self.masks})
-                store.save(row, now, writer, counts_as_change=blind)
+                data = with_secrets_kept(store, store.rows.get(key), row["data"])
+                store.save(row | {"data": data}, now, writer, counts_as_change=blind)
             except Refusal:
                 return False
             store.attempts.pop(key, None)
