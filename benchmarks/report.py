@@ -53,7 +53,7 @@ def publish(suite: str, lines: list[Line]) -> None:
     """Replaces the suite's table on the performance page, and draws the chart from that page."""
     page = _DOCS / "performance.md"
     table = "\n".join([HEADER, *map(table_row, lines)]) + "\n"
-    text = _section(suite).sub(lambda _: table, page.read_text("utf-8"))
+    text = _section(suite).sub(lambda _: table, page.read_text("utf-8"), count=1)
     page.write_text(text, "utf-8")
     rows = [
         row.strip("| ").split(" | ")

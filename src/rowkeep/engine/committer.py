@@ -83,6 +83,7 @@ class Committer(ForkAware):
                     self._run([job])
                 else:
                     self._lead(lane)
+                    time.sleep(0)  # so that those just woken can queue up, and not start a group of one
             finally:
                 self._hand_over(lane)
             if self.chores and self.chores.is_due():

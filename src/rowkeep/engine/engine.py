@@ -1,7 +1,6 @@
 """The one door to the data: every interface's calls pass `execute`, which authorises and dispatches."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, Self
 
 from rowkeep import storage
@@ -148,7 +147,8 @@ class Engine:
         if store.startswith(STORE_ID_PREFIX):  # it may come to name no store
             return lambda key: self.execute(caller, keyed.Get(store, key)).row
         self._authorise(caller, keyed.Get(store, "any"))
-        return partial(reads.row_at, self.core, caller, store)
+        core, row_at = self.core, reads.row_at
+        return lambda key: row_at(core, caller, store, key)
 
     async def execute_async[R](self, caller: Caller, op: Operation[R]) -> R:
         """The same, without ever holding up the event loop."""

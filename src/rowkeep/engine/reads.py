@@ -34,10 +34,10 @@ type Snapshot = tuple[Connection, stores.StoreRecord | None, datetime]
 
 def row_at(core: Core, caller: Caller, slug: str, key: Key, glance: bool = False) -> Row | None:
     database = core.database
-    found = database.query(rows.SELECT_DOC, (caller.workspace, slug, check_key(key)))
+    found = database.one(rows.SELECT_DOC, (caller.workspace, slug, check_key(key)))
     if not found:
         return None
-    doc, store = found[0]
+    doc, store = found
     row = read_row(doc)
     if (row.expires_at or row.field_expires_at) and (left := rules.as_of(row, database.now())) is not row:
         if left is None:

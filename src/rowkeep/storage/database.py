@@ -96,6 +96,10 @@ class Database(ABC):
     def query(self, sql: str, parameters: Parameters = ()) -> list[Record]:
         """One statement, outside any transaction."""
 
+    def one(self, sql: str, parameters: Parameters) -> Record | None:
+        """Like `query`, for a statement that gives at most one row, of several columns."""
+        return next(iter(self.query(sql, parameters)), None)
+
     @abstractmethod
     def now(self) -> datetime:
         """The time that every process using this database agrees on."""

@@ -100,13 +100,17 @@ class SqliteDatabase(Database, ForkAware):
             return session, self._idle
 
     def query(self, sql: str, parameters: Parameters = ()) -> list[Record]:
-        try:
+        with _Loan(self, writer=False, begin="") as session:
+            return session.query(sql, parameters)
+
+    def one(self, sql: str, parameters: Parameters) -> Record | None:
+        try:  # without a `_Loan`, which would add a quarter to a `get`
             try:
                 session = (pool := self._idle).pop()
             except IndexError:
                 session, pool = self._open()
             try:
-                return session.cursor.execute(sql, parameters).fetchall()
+                return session.cursor.execute(sql, parameters).get  # type: ignore[no-any-return]
             finally:
                 pool.append(session)
         except apsw.Error as error:
@@ -199,7 +203,8 @@ class _Loan:
                 self._session = self._pool.pop()
             except IndexError:
                 self._session, self._pool = database._open()
-            self._session.cursor.execute(self._begin)
+            if self._begin:
+                self._session.cursor.execute(self._begin)
         except BaseException as error:
             self.__exit__(None, error, None)
             raise

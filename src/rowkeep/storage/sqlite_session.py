@@ -24,7 +24,7 @@ _PRAGMAS = (
     "fullfsync = ON",  # on macOS too
     "secure_delete = ON",  # purged and newly encrypted values are overwritten, not just unlinked
     "cache_size = -8000",
-    "wal_autocheckpoint = 2000",
+    "wal_autocheckpoint = 4000",
     f"journal_size_limit = {WAL_BYTES}",
 )
 
