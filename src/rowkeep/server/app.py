@@ -34,6 +34,7 @@ class App:
             *service.routes(engine, metrics),
             *more_routes,
         ]
+        self._row_routes = rest.RowRoutes(engine, self.traffic)
         self._router = Router(self._routes, redirect_slashes=False)
         self._logs_requests = log.isEnabledFor(logging.DEBUG)
 
@@ -47,6 +48,8 @@ class App:
             if target:
                 scope["operation"] = target.kind.op
                 await dispatch(self.engine, self.traffic, target, scope, receive, send)
+            elif row_route := self._row_routes.find(scope):
+                await row_route(scope, receive, send)
             else:
                 await self._route(scope, receive, send)
         except ClientDisconnect:

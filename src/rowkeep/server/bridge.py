@@ -8,8 +8,16 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message
 
 from rowkeep.server.access import UNREADABLE
+from rowkeep.server.traffic import JSON, HeaderList
 
 _VERSIONS = {"version": "3.0", "spec_version": "2.4"}
+
+
+def _as_text(headers: HeaderList) -> list[tuple[str, str]]:
+    return [(name.decode(), value.decode("latin-1")) for name, value in headers]
+
+
+_JSON_HEADERS = _as_text(JSON)
 
 
 async def serve_asgi(app: ASGIApp, request: RsgiScope, protocol: Any, body: bytes | None) -> None:
@@ -60,7 +68,8 @@ class _Exchange:
 
     async def send(self, message: Message) -> None:
         if "status" in message:
-            headers = [(name.decode(), value.decode("latin-1")) for name, value in message["headers"]]
+            given = message["headers"]
+            headers = _JSON_HEADERS if given is JSON else _as_text(given)
             self._start = (message["status"], headers)
             return
         body, more = message.get("body", b""), message.get("more_body")

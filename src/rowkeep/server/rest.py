@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 from starlette.convertors import PathConvertor, register_url_convertor
-from starlette.routing import Route
-from starlette.types import Receive, Scope, Send
+from starlette.routing import Route, compile_path
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from rowkeep.engine.engine import Engine
 from rowkeep.model.callers import Caller
@@ -26,6 +26,7 @@ class _AnyText(PathConvertor):
 register_url_convertor("text", _AnyText())
 
 _ROW = "/v1/stores/{store}/rows/{key:text}"
+_ROW_PATTERN = compile_path(_ROW)[0]
 
 
 class Resource(NamedTuple):
@@ -75,6 +76,19 @@ def routes(engine: Engine, traffic: Traffic) -> list[Route]:
     return [Route(each.path, _Endpoint(engine, traffic, each), methods=[each.method]) for each in RESOURCES]
 
 
+class RowRoutes:
+    """Finds the endpoint of a row without Starlette's router, which takes a third of a read's time."""
+
+    def __init__(self, engine: Engine, traffic: Traffic) -> None:
+        self._endpoints = {each.method: _Endpoint(engine, traffic, each) for each in RESOURCES if each.is_row}
+
+    def find(self, scope: Scope) -> ASGIApp | None:
+        if found := _ROW_PATTERN.match(scope["path"]):
+            scope["path_params"] = found.groupdict()
+            return self._endpoints.get(scope["method"])
+        return None
+
+
 def _path_arguments(scope: Scope) -> dict[str, Any]:
     # Granian decodes bytes that are not UTF-8 as this character, which would make different keys one.
     if "\N{REPLACEMENT CHARACTER}" in scope["path"]:
@@ -108,6 +122,7 @@ class _Endpoint:
         body = b"" if status == 304 else encode(result)
         del op, result  # a slow reader then holds only the bytes, which are counted
         await self._traffic.reply(send, status, reply_headers, body, repeatable=not kind.writes)
+        scope["status"] = status
 
     async def _operation(self, scope: Scope, receive: Receive, headers: Headers) -> Any:
         resource, kind = self._resource, self._resource.kind
