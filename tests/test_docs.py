@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from tests.support.servers import running_server
 
 ROOT = Path(__file__).parents[1]
