@@ -64,13 +64,17 @@ def run(bench: Bench) -> None:
 
             answers = [search(store, *_item(0), limit=size) for store in (ours, peers[TUNED])]
             assert len({frozenset(item.key for item in answer) for answer in answers}) == 1
-            compare(f"search {work}", count, search, TUNED, at_least=1)
+            compare(f"LangGraph `search`: {work}", count, search, TUNED, at_least=1)
 
         for peer in peers:
             compare(
-                "get", 10_000, lambda store, namespace, key, _: store.get(namespace, key), peer, at_least=2
+                "LangGraph `get`",
+                10_000,
+                lambda store, namespace, key, _: store.get(namespace, key),
+                peer,
+                at_least=2,
             )
-            compare("put", 1_000, lambda store, *item: store.put(*item), peer, at_least=2)
+            compare("LangGraph `put`", 1_000, lambda store, *item: store.put(*item), peer, at_least=2)
         for search in _SEARCHES:
             compare_search(*search)
-        compare("list namespaces", 20, lambda store, *_: store.list_namespaces(), TUNED)
+        compare("LangGraph `list_namespaces`", 20, lambda store, *_: store.list_namespaces(), TUNED)

@@ -26,7 +26,8 @@ async def identify(engine: Engine, headers: Headers) -> Caller:
     scheme, _, token = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
     if scheme.lower() != "bearer" or not token:
         raise Unauthorized("send a token, as the header `Authorization: Bearer TOKEN`")
-    caller = await engine.authenticate_async(token.strip())
+    token = token.strip()
+    caller = engine.authenticator.remembered(token) or await engine.authenticate_async(token)
     return caller if _QUALIFIERS.isdisjoint(headers) else _qualified(caller, headers)
 
 

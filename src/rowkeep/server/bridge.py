@@ -1,5 +1,6 @@
 """Runs an ASGI application on Granian's own interface, RSGI, which costs it far less per request."""
 
+from functools import lru_cache
 from typing import Any
 
 from granian.rsgi import RSGIProtocolClosed, RSGIReadError
@@ -13,6 +14,11 @@ from rowkeep.server.traffic import JSON, HeaderList
 _VERSIONS = {"version": "3.0", "spec_version": "2.4"}
 
 
+@lru_cache(maxsize=64)  # a client sends much the same ones each time
+def _as_bytes(header: tuple[str, str]) -> tuple[bytes, bytes]:
+    return header[0].encode(), header[1].encode()
+
+
 def _as_text(headers: HeaderList) -> list[tuple[str, str]]:
     return [(name.decode(), value.decode("latin-1")) for name, value in headers]
 
@@ -23,7 +29,7 @@ _JSON_HEADERS = _as_text(JSON)
 async def serve_asgi(app: ASGIApp, request: RsgiScope, protocol: Any, body: bytes | None) -> None:
     """`body` is the request's whole body, if that has been read already."""
     given = request.headers
-    headers = [(name.encode(), value.encode()) for name, value in given.items()]
+    headers = list(map(_as_bytes, given.items()))
     if len(headers) != len(given):  # type: ignore[arg-type]
         # Granian leaves out values that are not ASCII, and a condition must never just vanish.
         headers += [(name.encode(), UNREADABLE) for name in given.keys() if given.get(name) is None]  # noqa: SIM118

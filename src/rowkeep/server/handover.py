@@ -64,7 +64,6 @@ class Handover(AsyncIORSGIApp):
             task = asyncio.Task(self._answer(*self._ready.popleft()), loop=self._loop, eager_start=True)
             if not task.done():
                 self._tasks.add(task)
-                task.add_done_callback(self._tasks.discard)
 
     async def _answer(self, proto: HTTPProtocol, scope: Scope, body: bytes | None) -> None:
         try:
@@ -73,3 +72,4 @@ class Handover(AsyncIORSGIApp):
             log.exception("a reply could not be sent")
         finally:
             proto.close()
+            self._tasks.discard(asyncio.current_task())  # a done callback would cost a turn of the loop

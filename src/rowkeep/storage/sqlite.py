@@ -195,7 +195,7 @@ class _Loan:
 
     def __enter__(self) -> Session:
         database = self._database
-        if self._writer and not database._write_lock.acquire(timeout=limits.LOCK_WAIT_SECONDS):
+        if self._writer and not database._write_lock.acquire(True, limits.LOCK_WAIT_SECONDS):
             raise database._failure(apsw.BusyError())
         try:
             self._pool = database._idle
