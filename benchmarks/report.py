@@ -66,7 +66,12 @@ def publish(suite: str, lines: list[Line]) -> None:
 
 def _is_charted(row: list[str]) -> bool:
     """Rates that have a target, and the ceiling."""
-    return len(row) > 4 and "/s" in row[1] and (row[-1].startswith("≥") or "Webdis" in row[2])
+    return (
+        len(row) > 4
+        and "/s" in row[1]
+        and "idle" not in row[0]
+        and (row[-1].startswith("≥") or "Webdis" in row[2])
+    )
 
 
 def _chart(bars: list[tuple[str, float]]) -> str:
@@ -86,7 +91,7 @@ def _chart(bars: list[tuple[str, float]]) -> str:
     for place, (label, ratio) in enumerate(bars):
         y, (left, right) = 50 + 24 * place, sorted((x(1), x(ratio)))
         colour = "#2a7f62" if ratio >= 1 else "#c0563b"
-        parts.append(f'<text x="540" y="{y + 12}" text-anchor="end">{escape(label.replace("`", ""))}</text>')
+        parts.append(f'<text x="520" y="{y + 12}" text-anchor="end">{escape(label.replace("`", ""))}</text>')
         parts.append(f'<rect x="{left}" y="{y}" width="{right - left}" height="16" fill="{colour}"/>')
         parts.append(f'<text x="{right + 5}" y="{y + 12}">{ratio:.2f}×</text>')
     return "\n".join([*parts, "</svg>\n"])

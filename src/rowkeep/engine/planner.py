@@ -1,5 +1,6 @@
 """Reads what a selection requires, to tell storage where its matches can be. It never decides a match."""
 
+from functools import lru_cache
 from math import inf
 from typing import Any
 
@@ -34,6 +35,8 @@ class Plan(Struct):
 
 def plan(selection: Selection, config: StoreConfig) -> Plan:
     required = selection.filter.required
+    if not (selection.tags or config.indexes):
+        return Plan(_key_range(selection), _hints(required), [], None, [])
     tagged = [[Span(TAGS_PATH, tag_value(tag), tag_value(tag))] for tag in selection.tags]
     leading = config.leading and _spans(config.leading.name, config.leading, required)
     lead = leading[0].low if leading and len(leading) == 1 and not is_range(leading) else None
@@ -125,6 +128,7 @@ def _text(value: Any) -> str:
     return encode(value).decode()
 
 
+@lru_cache(maxsize=1024)
 def _label(path: Path) -> str:
     """Documents are written in one way, so a field's name has a known spelling."""
     return _text(path[-1])[1:] + ":"  # a search that starts with a quote stops at every string

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -30,6 +31,7 @@ class Field(Struct, frozen=True):
     path: Path | None
 
     @classmethod
+    @lru_cache(maxsize=4096)
     def parse(cls, name: str) -> Field:
         if name in _ROW_FIELDS:
             return cls(name, None)

@@ -33,7 +33,7 @@ def parse_path(text: str) -> Path:
 
 
 def format_path(path: Path) -> str:
-    return ".".join(_NEEDS_ESCAPE.sub(r"\\\g<0>", part) for part in path)
+    return ".".join([part if part.isalnum() else _NEEDS_ESCAPE.sub(r"\\\g<0>", part) for part in path])
 
 
 def overlap(left: Path, right: Path) -> bool:

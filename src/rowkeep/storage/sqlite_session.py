@@ -1,6 +1,5 @@
 """One SQLite connection."""
 
-import glob
 import random
 import time
 from collections.abc import Iterator, Sequence
@@ -19,11 +18,12 @@ from rowkeep.storage.database import Insert, Parameters, Prematch, Record
 WAL_BYTES = 32 * 2**20
 _INSERT_ROWS = 32
 _STEPS_PER_LOOK = 500  # of SQLite's machine, between looks at the clock
+_GLOB_ESCAPES = str.maketrans({each: f"[{each}]" for each in "*?["})
 _PRAGMAS = (
     "synchronous = FULL",  # a commit is on disk before it returns
     "fullfsync = ON",  # on macOS too
     "secure_delete = ON",  # purged and newly encrypted values are overwritten, not just unlinked
-    "cache_size = -8000",
+    "cache_size = -16000",
     "wal_autocheckpoint = 4000",
     f"journal_size_limit = {WAL_BYTES}",
 )
@@ -70,9 +70,9 @@ class Session:
         holds = "CAST(doc AS TEXT) GLOB ?"
         number = "CAST(substr(doc, instr(doc, ?) + ?, 400) AS REAL) BETWEEN ? AND ?"
         sql = f" AND {holds}" * len(hints.needles) + f" AND ({number} OR {holds})" * len(hints.numbers)
-        parameters: list[object] = [f"*{glob.escape(needle)}*" for needle in hints.needles]
+        parameters: list[object] = [f"*{needle.translate(_GLOB_ESCAPES)}*" for needle in hints.needles]
         for label, low, high in hints.numbers:
-            twice = f"*{glob.escape(label)}" * 2 + "*"  # then the first may be another field's
+            twice = f"*{label.translate(_GLOB_ESCAPES)}" * 2 + "*"  # then the first may be another field's
             parameters += [label.encode(), len(label.encode()), low, high, twice]
         return sql, parameters
 

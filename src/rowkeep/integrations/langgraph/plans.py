@@ -107,7 +107,7 @@ def _search(store: str, op: SearchOp) -> Plan[list[SearchItem]]:
         rows += found[skipped_here : skipped_here + op.limit - len(rows)]
         skipped_here = max(0, skipped_here - len(found))
         start, page_size = page.cursor and {"cursor": page.cursor}, page_size * 4
-    if op.refresh_ttl:
+    if rows and op.refresh_ttl:
         yield from _refresh(store, rows)
     return [
         SearchItem(*keys.split_key(row.key), row.data, row.created_at, lifetimes.updated_at(row))

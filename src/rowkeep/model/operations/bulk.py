@@ -38,7 +38,7 @@ class Selection(Struct, frozen=True):
         sort = getattr(request, "sort", None) or "$key"
         return cls(
             check_text(request.prefix, "prefix", max_bytes=limits.KEY_BYTES) if request.prefix else "",
-            check_tags(request.tags or ()),
+            check_tags(request.tags) if request.tags else [],
             Filter(request.where),
             Field.parse(sort.removeprefix("-")),
             sort.startswith("-"),
