@@ -86,8 +86,7 @@ class Engine:
         self._flow_threads = Threads("rowkeep-flow")  # apart, since flows may run for minutes
         # Layers above add theirs: the flow runner, for one.
         self.handlers: dict[type, Handler] = _HANDLERS | {admin.RevokeToken: self._revoke_token}
-        self._reads_inline = self.core.database.path is not None
-        self._network_reads = None if self._reads_inline else NetworkReads(self.core, clock)
+        self._network_reads = None if self.core.database.path else NetworkReads(self.core, clock)
         if self._network_reads:
             self.handlers[keyed.Get] = self._network_reads.get
 
@@ -100,7 +99,7 @@ class Engine:
         return self.authenticator.remembered(token) or self.authenticator.check(token)
 
     async def authenticate_async(self, token: str) -> Caller:
-        if self._reads_inline:
+        if not self._network_reads:
             return self.authenticate(token)
         return self.authenticator.remembered(token) or await self.threads.run(self.authenticator.check, token)
 

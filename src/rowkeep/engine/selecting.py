@@ -36,7 +36,7 @@ def _still_selected(store: Overlay, selection: Selection, keys: list[str]) -> It
 
 def claim(core: Core, caller: Caller, op: Claim, *, last_try: bool = True) -> Claims:
     caller.require_scope("read", "claim")
-    selection, name = Selection.of(op), (caller.workspace, op.store)
+    selection, name = op.selection, (caller.workspace, op.store)
     wanted = op.limit + _SPARE_CANDIDATES
     while True:
         keys = _unleased_keys(core, name, selection, wanted)
@@ -88,7 +88,7 @@ def _unleased_keys(core: Core, name: tuple[str, str], selection: Selection, want
 
 def delete_where(core: Core, caller: Caller, op: DeleteWhere) -> Deleted:
     """A page's worth of rows goes in one commit. More go in small steps, so that other writers get turns."""
-    selection, name = Selection.of(op), (caller.workspace, op.store)
+    selection, name = op.selection, (caller.workspace, op.store)
     reply_id = idempotency.reply_id(caller, op)
     if reply_id and (earlier := core.in_store(name, lambda batch: idempotency.replay(batch, caller, op))):
         return earlier  # type: ignore[no-any-return]

@@ -14,7 +14,7 @@ from rowkeep.model.callers import Caller
 from rowkeep.model.errors import Forbidden, no_such_store
 from rowkeep.model.operations import parse
 from rowkeep.model.operations.admin import DescribeStore
-from rowkeep.model.operations.bulk import List, Selection
+from rowkeep.model.operations.bulk import List
 from rowkeep.model.rows import Row
 from rowkeep.model.values import encode
 from rowkeep.transfer.cells import guard_name, guard_text
@@ -49,7 +49,7 @@ def export_rows(
     with snapshot(core, caller.workspace, info.slug) as (connection, record, now):
         if record is None:
             raise no_such_store(store)
-        search = Search(connection, record, core.configs.of(connection, record), Selection.of(request), now)
+        search = Search(connection, record, core.configs.of(connection, record), request.selection, now)
 
         def read(stage: str) -> Iterator[list[Row]]:
             done = 0

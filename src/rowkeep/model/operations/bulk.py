@@ -76,7 +76,7 @@ class List(Operation[Page], gc=True, dict=True):
         self.selection = Selection.of(self)
 
 
-class DeleteWhere(Repeatable[Deleted]):
+class DeleteWhere(Repeatable[Deleted], gc=True, dict=True):
     """Delete the rows that match. With no condition, it needs `all`."""
 
     store: str
@@ -88,7 +88,7 @@ class DeleteWhere(Repeatable[Deleted]):
 
     def __post_init__(self) -> None:
         Repeatable.__post_init__(self)
-        selection = Selection.of(self)
+        self.selection = selection = Selection.of(self)
         # An empty condition is most often a variable that was never filled in.
         given = [
             bool(condition) for condition in (self.prefix, self.tags, self.where) if condition is not None
@@ -101,7 +101,7 @@ class DeleteWhere(Repeatable[Deleted]):
             raise Invalid("delete_where needs a prefix, tags or where, none of them empty; or all=true")
 
 
-class Claim(Repeatable[Claims]):
+class Claim(Repeatable[Claims], gc=True, dict=True):
     """Lease matching rows that nobody holds, waiting up to `wait` for one: a work queue."""
 
     store: str
@@ -115,7 +115,7 @@ class Claim(Repeatable[Claims]):
 
     def __post_init__(self) -> None:
         Repeatable.__post_init__(self)
-        Selection.of(self)
+        self.selection = Selection.of(self)
         self.lease = check_duration(self.lease, "lease")
         self.wait = check_wait(self.wait)
 
